@@ -23,9 +23,13 @@ from numba.core import caching, codegen
 from numba.core.runtime import rtsys
 from numba.core.types.misc import unliteral
 
+from wideboot.pipelines import HelperPipeline, KernelPipeline
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Without Numba's runtime, a view of an array costs no atomic change of its reference count.
+_BORROWING = {"_nrt": False}
 _IMPORTS_NUMBA = re.compile(rb"^(from|import) (numba|wideboot\.jit)\b", re.MULTILINE)
 _DAMAGE = (EOFError, pickle.UnpicklingError)  # of a file cut short by a power failure
 _LOCK_SECONDS = 10
@@ -33,9 +37,9 @@ _LOCK_SECONDS = 10
 log = logging.getLogger(__name__)
 
 
-def kernel(function: F) -> F:
+def kernel(function: F, **options: Any) -> F:
     """Compile a function that Python calls: on first use, without the GIL, cached on disk."""
-    dispatcher = numba.njit(**_OPTIONS)(function)
+    dispatcher = numba.njit(pipeline_class=KernelPipeline, **_OPTIONS, **options)(function)
     try:
         dispatcher._cache = _KernelCache(function)
     except RuntimeError:
@@ -43,9 +47,19 @@ def kernel(function: F) -> F:
     return cast(F, dispatcher)
 
 
-def helper(function: F) -> F:
-    """Compile a function that only kernels call. It is cached inside each of them."""
-    dispatcher = numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+def borrowing(function: F) -> F:
+    """A kernel that neither allocates nor returns an array, and so makes views for free."""
+    return kernel(function, **_BORROWING)
+
+
+def helper(function: F, **options: Any) -> F:
+    """Compile a function that only kernels call. It is cached inside each of them.
+
+    It borrows their arrays, and can neither allocate nor return one.
+    """
+    dispatcher = numba.njit(
+        pipeline_class=HelperPipeline, no_cpython_wrapper=True, **_OPTIONS, **_BORROWING, **options
+    )(function)
     # Numba would compile it again for each constant argument, even a counter that starts at 0.
     template = dispatcher.get_call_template
     dispatcher.get_call_template = lambda args, kws: template(tuple(map(unliteral, args)), kws)
@@ -54,12 +68,12 @@ def helper(function: F) -> F:
 
 def inlined(function: F) -> F:
     """A helper that is always compiled into its caller, so that its vectors stay in registers."""
-    return cast(F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+    return helper(function, forceinline=True)
 
 
 def fused(function: F) -> F:
     """A helper that rounds a product and a sum once, where the CPU has an instruction for that."""
-    return cast(F, numba.njit(no_cpython_wrapper=True, fastmath={"contract"}, **_OPTIONS)(function))
+    return helper(function, fastmath={"contract"})
 
 
 def reduction(function: F) -> F:
@@ -67,8 +81,7 @@ def reduction(function: F) -> F:
 
     The order still depends only on the CPU and the length summed, and NaN keeps its meaning.
     """
-    compiler = numba.njit(no_cpython_wrapper=True, fastmath={"reassoc", "contract"}, **_OPTIONS)
-    return cast(F, compiler(function))
+    return helper(function, fastmath={"reassoc", "contract"})
 
 
 @cache

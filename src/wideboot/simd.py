@@ -13,6 +13,8 @@ from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
+from wideboot.arrays import CACHE_LINE
+
 # What an intrinsic returns: its signature, and the function that emits its code.
 Lowering: TypeAlias = tuple[Any, Callable[[Any, Any, Any, Any], Any]]
 
@@ -49,6 +51,10 @@ class Memory:
 
     def store(self, offset: Any, vector: Any, beyond: int = 0) -> None:
         self._builder.store(vector, self._pointer(offset, vector.type.count, beyond), align=1)
+
+    def address(self, offset: Any, extent: int, beyond: int = 0) -> Any:
+        """An untyped pointer to `extent` elements."""
+        return self._builder.bitcast(self._pointer(offset, extent, beyond), cgutils.voidptr_t)
 
     def _pointer(self, offset: Any, lanes: int, beyond: int) -> Any:
         builder = self._builder
@@ -120,6 +126,23 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> Lowering:
     return types.void(array, types.intp, vector), emit
 
 
+@intrinsic(prefer_literal=True)
+def prefetch(_: Any, array: Any, offset: Any, lanes: Any) -> Lowering:
+    """Start to bring these elements into the second-level cache. They need not exist."""
+    size = lanes.literal_value * array.dtype.bitwidth // 8
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        data = context.make_array(array)(context, builder, args[0]).data
+        first = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
+        flags = [cgutils.int32_t(flag) for flag in (0, 2, 1)]  # to read, of some locality, data
+        kind = ir.FunctionType(ir.VoidType(), [first.type, *(flag.type for flag in flags)])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for byte in range(0, size, CACHE_LINE):
+            builder.call(function, [builder.gep(first, [cgutils.intp_t(byte)]), *flags])
+
+    return types.void(array, types.intp, lanes), emit
+
+
 @intrinsic
 def add(_: Any, total: Any, vector: Any) -> Lowering:
     """Lane-wise sum in the type of `total`."""
@@ -128,6 +151,21 @@ def add(_: Any, total: Any, vector: Any) -> Lowering:
         return builder.add(args[0], _resize(builder, args[1], total.bits))
 
     return total(total, vector), emit
+
+
+@intrinsic
+def bit_field(_: Any, vector: Any, start: Any, width: Any) -> Lowering:
+    """The `width` bits from bit `start` of each lane."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        one, lane = args[2].type(1), ir.IntType(vector.bits)
+        down, mask = (
+            _splat(builder, builder.trunc(value, lane), vector.lanes)
+            for value in (args[1], builder.sub(builder.shl(one, args[2]), one))
+        )
+        return builder.and_(builder.lshr(args[0], down), mask)
+
+    return vector(vector, types.int64, types.int64), emit
 
 
 @intrinsic
@@ -202,6 +240,28 @@ def below(_: Any, values: Any, offset: Any, limits: Any, lanes: Any) -> Lowering
         return mask if size == 64 else builder.zext(mask, ir.IntType(64))
 
     return types.uint64(values, types.intp, limits, lanes), emit
+
+
+@intrinsic(prefer_literal=True)
+def sort(_: Any, values: Any, lanes: Any) -> Lowering:
+    """Sort the first `lanes` floats, a power of two and none of them NaN, by Batcher's network."""
+    size = lanes.literal_value
+    every = range(size)
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        memory, start = Memory(context, builder, values, args[0]), cgutils.intp_t(0)
+        own = memory.load(start, size)
+        for level in range(size.bit_length() - 1):
+            for flip in ((2 << level) - 1, *(1 << bit for bit in reversed(range(level)))):
+                other = pick(builder, own, own, (lane ^ flip for lane in every))
+                low, high = (
+                    builder.select(builder.fcmp_ordered(test, own, other), own, other)
+                    for test in "<>"
+                )
+                own = pick(builder, low, high, (at + size * (at ^ flip < at) for at in every))
+        memory.store(start, own)
+
+    return types.void(values, lanes), emit
 
 
 @intrinsic

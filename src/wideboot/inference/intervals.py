@@ -51,14 +51,14 @@ def _moments(values: Floats, centre: float) -> tuple[float, float]:
 
 
 @helper
-def _defined(values: Floats) -> Floats:
-    """Move the values that are not NaN to the front, and return them."""
+def _squeeze_out_nan(values: Floats) -> int:
+    """Move the other values to the front, and return their number."""
     size = 0
     for index in range(len(values)):
         value = values[index]
         values[size] = value
         size += not math.isnan(value)
-    return values[:size]
+    return size
 
 
 @helper
@@ -84,7 +84,7 @@ def summarise_row(
     centre = values[0]  # near the mean, so that the sum of squares does not cancel
     total, squares = _moments(values, centre)
     if math.isnan(total):
-        values = _defined(values)
+        values = values[: _squeeze_out_nan(values)]
         centre = values[0] if len(values) else math.nan
         total, squares = _moments(values, centre)
     size = len(values)

@@ -6,7 +6,7 @@ import numpy as np
 
 from wideboot.arrays import Floats
 from wideboot.jit import helper
-from wideboot.simd import below, count_bits, lowest_bit
+from wideboot.simd import below, count_bits, lowest_bit, sort
 
 SPARE = 64  # scratch arrays are this much longer than the values
 
@@ -43,8 +43,7 @@ def select(values: Floats, size: int, rank: int) -> float:
 
 @helper
 def _gather_tail(values: Floats, cut: float, upper: bool, tail: Floats) -> int:
-    """Copy the values beyond `cut`, negated if they are the upper tail; return their number."""
-    sign = -1.0 if upper else 1.0
+    """Copy the values beyond `cut`; return their number."""
     size, whole = 0, len(values) // 64 * 64
     for offset in range(0, whole, 64):
         low = below(values, offset, cut, 64)
@@ -52,15 +51,33 @@ def _gather_tail(values: Floats, cut: float, upper: bool, tail: Floats) -> int:
         size += count_bits(word)
         while True:  # surplus entries are overwritten, which is cheaper than a branch per value
             for _ in range(6):
-                tail[np.uintp(at)] = sign * values[np.uintp(offset + (lowest_bit(word) & 63))]
+                tail[np.uintp(at)] = values[np.uintp(offset + (lowest_bit(word) & 63))]
                 word &= word - np.uint64(1)
                 at += 1
             if not word:
                 break
     for index in range(whole, len(values)):
-        tail[size] = sign * values[index]
+        tail[size] = values[index]
         size += (values[index] < cut) != upper
     return size
+
+
+@helper
+def _neighbours(tail: Floats, size: int, negated: bool, rank: int) -> tuple[float, float]:
+    """Among the first `size`: the value of this rank and, unless it is the last, of the next."""
+    following = min(rank + 1, size - 1)
+    if size <= SPARE:
+        for index in range(SPARE):
+            value = -tail[index] if negated else tail[index]
+            tail[index] = value if index < size else np.float32(math.inf)
+        sort(tail, SPARE)
+        return float(tail[rank]), float(tail[following])
+    for index in range(size if negated else 0):
+        tail[index] = -tail[index]
+    inner, outer = select(tail, size, following), -math.inf
+    for index in range(rank + 1):
+        outer = max(outer, tail[index])
+    return outer, inner
 
 
 @helper
@@ -84,11 +101,8 @@ def quantile(
     if size < needed:
         size = len(values)
         for index in range(size):
-            scratch[index] = sign * values[index]
-    inner = select(scratch, size, needed - 1)
-    outer = -math.inf
-    for index in range(rank + 1):
-        outer = max(outer, scratch[index])
+            scratch[index] = values[index]
+    outer, inner = _neighbours(scratch, size, upper, rank)
     if position == rank or inner == outer or math.isinf(outer):
         return sign * outer
     return sign * (outer + (position - rank) * (inner - outer))

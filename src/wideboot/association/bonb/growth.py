@@ -134,9 +134,7 @@ def _out_of_bag_matthews(log_odds: Floats, sample: Sample) -> float:
 
 
 @helper
-def _add_evidence(words: Integers, table: Integers, subjects: Integers, log_odds: Floats) -> None:
-    evidence = np.empty(4)
-    fill_evidence(table, evidence)
+def _add_evidence(words: Integers, evidence: Floats, subjects: Integers, log_odds: Floats) -> None:
     for at in range(len(subjects)):
         log_odds[at] += evidence[code_of(words, subjects[at])]
 
@@ -157,7 +155,7 @@ def grow(
     as they predict. Unless `ranked` `is_whole`, running out of it gives `LIST_TOO_SHORT`.
     """
     variants, tables, _ = out
-    trial = np.empty(len(log_odds))
+    trial, evidence = np.empty(len(log_odds)), np.empty(4)
     for at in range(len(trial)):
         trial[at] = log_odds[at] = sample.prior if rule.with_priors else 0.0
     kept = size = place = 0
@@ -168,7 +166,8 @@ def grow(
             place += 1
             is_free = not _is_linked(pool, variant, variants[:size], sample.visible, rule)
             if is_free and _tabulate(words, sample, tables[size]):
-                _add_evidence(words, tables[size], sample.out_of_bag, trial)
+                fill_evidence(tables[size], evidence)
+                _add_evidence(words, evidence, sample.out_of_bag, trial)
                 variants[size] = variant
                 size += 1
         if size <= 2 * kept and not is_whole:
@@ -189,11 +188,12 @@ def fill_utilities(
     """The share of the out-of-bag Matthews correlation that shuffling each variant destroys."""
     variants, tables, utilities = out
     quality = _out_of_bag_matthews(log_odds, sample)
-    own, shuffled = np.empty(len(log_odds)), np.empty(len(log_odds))
+    own, shuffled, evidence = np.empty(len(log_odds)), np.empty(len(log_odds)), np.empty(4)
     for attribute in range(len(variants)):
         for at in range(len(own)):
             own[at] = 0.0
-        _add_evidence(pool.codes[variants[attribute]], tables[attribute], sample.out_of_bag, own)
+        fill_evidence(tables[attribute], evidence)
+        _add_evidence(pool.codes[variants[attribute]], evidence, sample.out_of_bag, own)
         state = start(root, classifier, attribute)
         for at in range(len(own)):  # Fisher and Yates's shuffle, inside out
             state, other = next_below(state, at + 1)

@@ -38,7 +38,7 @@ def _copy_row(source: Floats, row: int, target: Floats, place: int) -> None:
         target[place, axis] = source[row, axis]
 
 
-@helper
+@kernel
 def _seed(points: Floats, state: State, centres: Floats, labels: Integers) -> State:
     """Draw centres in proportion to the squared distance from those drawn, and assign items."""
     n_items = len(points)
@@ -75,7 +75,7 @@ def _shift(points: Floats, item: int, centres: Floats, cluster: int, share: floa
         centres[cluster, axis] += share * (points[item, axis] - centres[cluster, axis])
 
 
-@helper
+@kernel
 def _settle(points: Floats, centres: Floats, labels: Integers) -> float:
     """Move items while that lowers the sum of squares within clusters, and return that sum."""
     n_items, k = len(points), len(centres)

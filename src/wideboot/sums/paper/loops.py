@@ -23,7 +23,7 @@ class _Listed(NamedTuple):
     offsets: Integers
 
 
-@helper
+@kernel
 def _room_for(size: int) -> _Listed:
     return _Listed(np.empty(size, np.uint32), np.empty(size, np.uint32), np.empty(size, np.uint32))
 
