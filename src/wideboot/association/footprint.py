@@ -32,7 +32,7 @@ class Extent(NamedTuple):
 def bytes_per_count(genotypes: Genotypes, n_inheritances: int, is_regression: bool) -> int:
     """What a scanner holds for each subject in each replicate."""
     if not is_regression:
-        return n_inheritances  # each has its own copy of the counts
+        return n_inheritances  # each has its own copy of the counts, at most a byte each
     return 1 + (_PER_DOSAGE_RESIDUAL if genotypes.has_dosages else _PER_RESIDUAL)
 
 

@@ -61,7 +61,7 @@ def prepare(
         source,
         labels,
         selection,
-        table_test is None or table_test.counts_haploids,
+        table_test is None or table_test.counts_alleles,
         runtime,
         adjust_for=adjust_for,
         is_quantitative=None if test is None else test == "linear",

@@ -21,12 +21,14 @@ class VectorEngine:
 
     unit: VectorUnit
 
-    def prepare(self, counts: Integers, groups: Integers, n_groups: int) -> Counter:
+    def prepare(
+        self, counts: Integers, groups: Integers, n_groups: int, n_additive: int = 0
+    ) -> Counter:
         members = [groups == group for group in range(n_groups)]
         if len(counts) <= _FEW_REPLICATES:
             return _MaskCounter.of(counts * np.array(members)[:, None])
         weights = [Weights.of(counts, chosen) for chosen in members]
-        return _PlaneCounter(self.unit, [Gather.of(chosen) for chosen in members], weights)
+        return _PlaneCounter(self.unit, list(map(Gather.of, members)), weights, n_additive)
 
     def bytes_per_variable(self, n_observations: int) -> int:
         return 2 * n_observations // 3 + 3 * min(n_observations, SEGMENT) // 4
@@ -40,6 +42,7 @@ class _PlaneCounter:
     unit: VectorUnit
     gathers: list[Gather]
     weights: list[Weights]
+    n_additive: int
 
     def tally(self, codes: Integers) -> Tallies:
         n_groups, n_variables, width = len(self.weights), len(codes), self.weights[0].width
@@ -49,12 +52,19 @@ class _PlaneCounter:
         sizes = np.empty((n_variables, 3), np.int64)
         for group, (gather, weights) in enumerate(zip(self.gathers, self.weights, strict=True)):
             planes = reused("planes", (n_variables, 3, -(-gather.size // 64)), np.uint64)
-            gather_planes(codes, gather, planes, sizes, implied[group])
+            folds = group < self.n_additive and self.unit.takes_pairs
+            gather_planes(codes, gather, folds, planes, sizes, implied[group])
+            pairs = _rarer_allele(implied[group]) if folds else None
             flat = planes.reshape(3 * n_variables, planes.shape[2])
             out = sums[group].reshape(-1, width)
-            sum_planes(flat, weights, self.unit, sizes=sizes.ravel(), out=out)
-        totals = np.array([weights.totals for weights in self.weights], np.int32)
+            sum_planes(flat, weights, self.unit, sizes=sizes.ravel(), pairs=pairs, out=out)
+        totals = np.array([weights.totals for weights in self.weights], dtype)
         return Tallies(sums, implied, totals)
+
+
+def _rarer_allele(implied: Integers) -> Integers:
+    """The planes with one copy and with two, given which homozygote has no plane."""
+    return 3 * np.arange(len(implied)) + np.where(implied == 0, [[1], [2]], [[2], [0]])
 
 
 @dataclass(frozen=True)
@@ -70,13 +80,14 @@ class _MaskCounter:
         places = np.arange(max(1, int(counts.max()).bit_length()), dtype=counts.dtype)
         digits = counts[:, :, None] >> places[:, None] & 1
         masks = member_masks(digits.reshape(-1, counts.shape[2]) > 0)
-        return cls(masks, counts.sum(axis=2, dtype=np.int32))
+        totals = counts.sum(axis=2, dtype=np.int64)
+        return cls(masks, totals.astype(sum_type(totals)))
 
     def tally(self, codes: Integers) -> Tallies:
         found = count_codes(codes, self.masks).reshape(len(codes), *self.totals.shape, -1, 4)
         sums = np.einsum("vgrdc,d->gvcr", found[..., :3], 1 << np.arange(found.shape[3]))
         implied = np.full(sums.shape[:2], 3, np.uint8)
-        return Tallies(sums.astype(sum_type(self.totals), order="C"), implied, self.totals)
+        return Tallies(sums.astype(self.totals.dtype, order="C"), implied, self.totals)
 
 
 def engine_named(name: str) -> Engine:

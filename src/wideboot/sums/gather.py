@@ -24,42 +24,49 @@ class Gather(NamedTuple):
     """
 
     size: int
+    first: int  # the word of the first member; the arrays end at that of the last
     mask: Integers  # [word]
     moves: Integers  # [k, word]: the codes that go down 2**k places in step k
+    targets: Integers  # [word]: the word that its first code goes to
+    shifts: Integers  # [word]: that code's first bit there
+    stays: Integers  # [word]: all ones, unless its codes fill that word
 
     @classmethod
     def of(cls, members: Flags) -> "Gather":
         places = np.flatnonzero(members)
+        first, last = places[[0, -1]] // 32 if len(places) else (0, 0)
+        members, places = members[32 * first : 32 * last + 32], places - 32 * first
         distances = places % 32 - (np.arange(len(places)) - np.searchsorted(places, places & ~31))
         moving = np.zeros((_MOVES, len(members)), np.uint8)
         for step in range(_MOVES):
             moving[step, places - distances % (1 << step)] = 3 * (distances >> step & 1)
-        return cls(len(places), pack_codes(3 * members[None])[0], pack_codes(moving))
+        mask = pack_codes(3 * members[None])[0]
+        starts = 2 * np.searchsorted(places, 32 * np.arange(len(mask) + 1)).astype(np.uint64)
+        targets, shifts = np.divmod(starts, 64)
+        stays = np.diff(targets) - np.uint64(1)
+        return cls(len(places), int(first), mask, pack_codes(moving), targets, shifts, stays)
 
 
 @helper
-def _compress(words: Integers, mask: Integers, moves: Integers, out: Integers) -> None:
-    for index in range(len(out)):
+def _close_up(
+    words: Integers, gather: Gather, heads: Integers, tails: Integers, out: Integers
+) -> None:
+    """Compress each word, and lay the pieces end to end. A piece's tail spills into a new word."""
+    _, first, mask, moves, targets, shifts, stays = gather
+    words = words[first:]
+    for index in range(len(mask)):
         word = words[index] & mask[index]
         for step in range(_MOVES):
             moving = word & moves[step, index]
             word = word ^ moving | moving >> np.uint64(2 << step)
-        out[index] = word
-
-
-@helper
-def _join(pieces: Integers, mask: Integers, out: Integers) -> None:
-    """Lay the compressed words end to end."""
-    pending = filled = end = np.uint64(0)
-    for index in range(len(pieces)):
-        pending |= pieces[index] << filled
-        out[end] = pending
-        total = filled + np.uint64(count_bits(mask[index]))
-        overflow = pieces[index] >> np.uint64(1) >> (np.uint64(63) - filled)
-        pending = overflow if total >= np.uint64(64) else pending
-        end += total >> np.uint64(6)
-        filled = total & np.uint64(63)
-    out[end] = pending
+        heads[index] = word << shifts[index]
+        tails[index] = word >> np.uint64(1) >> (np.uint64(63) - shifts[index])
+    pending = np.uint64(0)
+    for index in range(len(mask)):
+        pending |= heads[index]
+        out[targets[index]] = pending
+        pending = pending & stays[index] | tails[index]
+    out[targets[-1]] = pending
 
 
 @helper
@@ -89,16 +96,21 @@ def _select_code(low: Integers, high: Integers, code: int, plane: Integers) -> N
 
 @kernel
 def gather_planes(
-    codes: Integers, gather: Gather, planes: Integers, sizes: Integers, implied: Integers
+    codes: Integers,
+    gather: Gather,
+    spares_homozygote: bool,
+    planes: Integers,
+    sizes: Integers,
+    implied: Integers,
 ) -> None:
-    """Fill `planes[variable, 3, word]` and their `sizes` for all codes but the commonest."""
-    size, mask, moves = gather
-    n_words = planes.shape[2]
-    pieces, joined = np.empty(len(mask), np.uint64), np.zeros(2 * n_words + 1, np.uint64)
+    """Fill `planes[variable, 3, word]` and their `sizes` for all codes but the commonest, or
+    but the commoner of 0 and 3 if it `spares_homozygote`."""
+    size, n_words = gather.size, planes.shape[2]
+    heads, tails = np.empty(len(gather.mask), np.uint64), np.empty(len(gather.mask), np.uint64)
+    joined = np.zeros(2 * n_words + 1, np.uint64)
     low, high = np.empty(n_words, np.uint64), np.empty(n_words, np.uint64)
     for variable in range(len(codes)):
-        _compress(codes[variable], mask, moves, pieces)
-        _join(pieces, mask, joined)
+        _close_up(codes[variable], gather, heads, tails, joined)
         _split(joined, low, high)
         lows = highs = both = 0
         for index in range(n_words):
@@ -107,7 +119,7 @@ def gather_planes(
             both += count_bits(low[index] & high[index])
         counts = (size - lows - highs + both, lows - both, highs - both, both)
         commonest = 0
-        for code in range(1, 4):
+        for code in range(3 if spares_homozygote else 1, 4):
             commonest = code if counts[code] > counts[commonest] else commonest
         implied[variable] = commonest
         for slot in range(3):

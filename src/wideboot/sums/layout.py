@@ -3,6 +3,9 @@
 Kernels add in bytes and widen now and then. To make that safe for any counts, a count is split
 into base-16 digits and the observations into segments: sixteen digits always fit a byte, and a
 segment's digits always fit 16 bits. Bootstrap counts need one digit, so they pay nothing.
+
+A byte holds two digits, so a cache line holds an observation's digits in a tile of replicates:
+the first half of them in the low bits, and the second half in the high bits.
 """
 
 from dataclasses import dataclass
@@ -12,6 +15,7 @@ import numpy as np
 from wideboot.arrays import Flags, Integers, aligned, as_slice, batches
 
 LANES = 128  # replicates in a tile
+ROW = LANES // 2  # bytes that hold their digits
 DIGIT_BITS = 4
 DIGITS_PER_BYTE = 16
 SEGMENT = 4096  # observations
@@ -24,7 +28,7 @@ class Segment:
 
     first_word: int  # of a plane
     shift: int  # the digit's place, in bits
-    digits: Integers  # uint8 [tile, observation, lane]
+    digits: Integers  # uint8 [tile, observation, byte of its row]
 
 
 @dataclass(frozen=True)
@@ -72,8 +76,10 @@ def padded(n_replicates: int) -> int:
 
 def tiled(digits: Integers) -> Integers:
     n_replicates, n_observations = digits.shape
-    tiles = aligned((padded(n_replicates) // LANES, n_observations + SPARE_ROWS, LANES), np.uint8)
+    tiles = aligned((padded(n_replicates) // LANES, n_observations + SPARE_ROWS, ROW), np.uint8)
     tiles[:] = 0
     for tile, span in zip(tiles, batches(range(n_replicates), LANES), strict=True):
-        tile[:n_observations, : len(span)] = digits[as_slice(span)].T
+        rows = digits[as_slice(span)].astype(np.uint8)
+        rows[: len(rows[ROW:])] |= rows[ROW:] << DIGIT_BITS
+        tile[:n_observations, : len(rows[:ROW])] = rows[:ROW].T
     return tiles

@@ -28,17 +28,19 @@ from wideboot.simd import (
     Vector,
     add,
     any_above,
+    bit_field,
     concatenate,
     deposit,
     load,
     pick,
+    prefetch,
     store,
     transpose,
     zeros,
 )
-from wideboot.sums.layout import LANES, SPARE_ROWS
+from wideboot.sums.layout import DIGIT_BITS, LANES, ROW, SPARE_ROWS
 
-_PANEL = 64
+_PANEL = ROW
 _LONGEST_RUN = 64  # steps
 _SHUFFLES = {
     (32, 4): "llvm.x86.avx2.pshuf.b",
@@ -68,7 +70,7 @@ def _subset_tables(_: Any, digits: Any, offset: Any, bits: Any, tile: Any) -> Lo
         def half_tables(first_row: int) -> Any:
             total = ir.Constant(Vector(8, replicates * side).llvm, None)
             for bit in range(half):
-                row = memory.load(args[1], replicates, (first_row + bit) * LANES)
+                row = memory.load(args[1], replicates, (first_row + bit) * _PANEL)
                 lanes = [
                     replicate if subset >> bit & 1 else replicates
                     for replicate in range(replicates)
@@ -118,7 +120,7 @@ def _look_up(
     return result(tables, types.intp, codes, register, bits, tile), emit
 
 
-@helper
+@kernel
 def _cut_into_codes(
     planes: Integers, chosen: Integers, first_word: int, bits: int, codes: Integers
 ) -> None:
@@ -141,16 +143,22 @@ def _cut_into_codes(
 
 
 @helper
-def _end_of_run(digits: Integers, base: int, bits: int, start: int, n_steps: int) -> int:
-    """The first step that could overflow a byte in some replicate of the panel."""
-    total = zeros(16, _PANEL)
-    last = min(n_steps, start + _LONGEST_RUN)
-    for step in range(start, last):
+def _unpack_run(
+    digits: Integers, panel: int, bits: int, start: int, stop: int, run: Integers
+) -> int:
+    """Copy a panel's digits for the steps from `start`, and return the first step that could
+    overflow a byte in some replicate."""
+    base = (panel // LANES * digits.shape[1] + start * bits) * ROW
+    half, total = panel % LANES // _PANEL, zeros(16, _PANEL)
+    n_steps = min(stop - start, _LONGEST_RUN)
+    for step in range(n_steps):
         for row in range(step * bits, (step + 1) * bits):
-            total = add(total, load(digits, base + row * LANES, _PANEL))
+            own = bit_field(load(digits, base + row * ROW, ROW), half * DIGIT_BITS, DIGIT_BITS)
+            store(run, row * _PANEL, own)
+            total = add(total, own)
         if any_above(total, 255):
-            return step
-    return last
+            return start + step
+    return start + n_steps
 
 
 @cache
@@ -170,6 +178,7 @@ def _compiled(register: int, bits: int, tile: int, strip: int) -> Callable[..., 
         out: Integers,
         n_replicates: int,
         codes: Integers,
+        run: Integers,
         tables: Integers,
         sums: Integers,
         turned: Integers,
@@ -177,16 +186,13 @@ def _compiled(register: int, bits: int, tile: int, strip: int) -> Callable[..., 
         n_strips, n_steps, _ = codes.shape
         _cut_into_codes(planes, chosen, first_word, bits, codes)
         for panel in range(0, n_replicates, _PANEL):
-            base = panel // LANES * digits.shape[1] * LANES + panel % LANES
             start = 0
             while start < n_steps:
-                end = _end_of_run(digits, base, bits, start, n_steps)
+                end = _unpack_run(digits, panel, bits, start, n_steps, run)
                 for lane in range(0, min(_PANEL, n_replicates - panel), tile):
-                    for step in range(start, end):
-                        built = _subset_tables(
-                            digits, base + lane + step * bits * LANES, bits, tile
-                        )
-                        store(tables, (step - start) * step_tables, built)
+                    for step in range(end - start):
+                        built = _subset_tables(run, lane + step * bits * _PANEL, bits, tile)
+                        store(tables, step * step_tables, built)
                     for index in range(n_strips):
                         part = zeros(8, tile_sums)
                         for step in range(end - start):
@@ -197,6 +203,8 @@ def _compiled(register: int, bits: int, tile: int, strip: int) -> Callable[..., 
                 start = end
             for plane in range(0, len(chosen), square):
                 corner = plane // strip * _PANEL * strip + plane % strip
+                for row in range(plane + square, min(plane + 2 * square, len(chosen))):
+                    prefetch(out, chosen[row] * out.shape[1] + panel, _PANEL)
                 for lane in range(0, _PANEL, square):
                     transpose(sums, corner + lane * strip, strip, turned, lane, _PANEL, square)
                 for row in range(min(square, len(chosen) - plane)):
@@ -207,6 +215,7 @@ def _compiled(register: int, bits: int, tile: int, strip: int) -> Callable[..., 
 
 
 def sum_subsets(
+    geometry: Geometry,
     planes: Integers,
     chosen: Integers,
     first_word: int,
@@ -215,11 +224,11 @@ def sum_subsets(
     first: bool,
     out: Integers,
     n_replicates: int,
-    geometry: Geometry,
 ) -> None:
     register, bits, tile, strip = geometry
     n_strips, n_steps = -(-len(chosen) // strip), -(-(digits.shape[1] - SPARE_ROWS) // bits)
     codes = reused("steps", (n_strips, n_steps, strip), np.uint8)
+    run = aligned((_LONGEST_RUN, bits, _PANEL), np.uint8)
     tables = aligned((_LONGEST_RUN, tile, 1 << bits), np.uint8)
     sums = reused("panel", (n_strips, _PANEL, strip), np.uint16)
     turned = aligned((register // 2, _PANEL), np.uint16)
@@ -233,6 +242,7 @@ def sum_subsets(
         out,
         n_replicates,
         codes,
+        run,
         tables,
         sums,
         turned,

@@ -23,7 +23,7 @@ class Tallies(NamedTuple):
 
     sums: Integers  # uint16 or uint32 [group, variable, 3, replicate]; rows may be padded
     implied: Integers  # uint8 [group, variable]
-    totals: Integers  # int32 [group, replicate]
+    totals: Integers  # of the same type, [group, replicate]
 
 
 class Counter(Protocol):
@@ -35,8 +35,14 @@ class Counter(Protocol):
 
 
 class Engine(Protocol):
-    def prepare(self, counts: Integers, groups: Integers, n_groups: int) -> Counter:
-        """Lay out `counts[replicate, observation]`. Observations of group -1 are not counted."""
+    def prepare(
+        self, counts: Integers, groups: Integers, n_groups: int, n_additive: int = 0
+    ) -> Counter:
+        """Lay out `counts[replicate, observation]`. Observations of group -1 are not counted.
+
+        Of the first `n_additive` groups only alleles are wanted, so an engine may count a pair of
+        opposite homozygotes (codes 0 and 3) as two heterozygotes (code 2).
+        """
         ...
 
     def bytes_per_variable(self, n_observations: int) -> int:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wideboot.arrays import Floats, Integers
+from wideboot.arrays import Floats, Integers, aligned
 from wideboot.association.contingency.statistics import (
     TWO_BY_TWO,
     TableTest,
@@ -17,8 +17,9 @@ from wideboot.association.leaders import Candidates, nominate, offer, reaching
 from wideboot.association.model import ZERO_CELLS
 from wideboot.inference.intervals import IntervalRule, summarise_row
 from wideboot.inference.quantiles import SPARE
-from wideboot.jit import helper, kernel
-from wideboot.simd import lowest_bit
+from wideboot.jit import borrowing, helper, kernel
+from wideboot.simd import lowest_bit, prefetch
+from wideboot.sums.layout import LANES
 from wideboot.sums.tallies import Tallies
 
 
@@ -51,7 +52,7 @@ def _add_codes(
     )
     for at in range(len(out)):
         stored = first * sums[0, at] + second * sums[1, at] + third * sums[2, at]
-        value = np.int32(narrow(rest * narrow(totals[at]) + stored))
+        value = np.int32(narrow(rest * totals[at] + stored))
         out[at] = value if fresh else out[at] + value
 
 
@@ -97,7 +98,56 @@ def fill_statistics(
             fill_log_odds(cells, out[variant])
 
 
-@kernel
+class Workspace(NamedTuple):
+    """Arrays for one variant's replicates."""
+
+    cells: Integers
+    values: Floats
+    scratch: Floats
+    scores: Floats  # of those that are ranked
+    single_floors: Floats
+
+    @classmethod
+    def of(cls, recipe: Recipe, n_replicates: int, floors: Floats) -> "Workspace":
+        return cls(
+            aligned((len(recipe.coding), 2, n_replicates), np.int32),
+            aligned((n_replicates,), np.float32),
+            aligned((n_replicates + SPARE,), np.float32),
+            np.empty(len(floors)),
+            floors.astype(np.float32),
+        )
+
+
+@helper
+def _fetch_quarter(sums: Integers, variant: int, quarter: int) -> None:
+    """Sums have left the cache by now. Asking for a variant's all at once would stall."""
+    size = sums.shape[2] * sums.shape[3]
+    for group in range(len(sums)):
+        base = (group * sums.shape[1] + variant) * size
+        for at in range(size * quarter // 4, size * (quarter + 1) // 4, LANES):
+            prefetch(sums, base + at, LANES)
+
+
+@helper
+def _nominate_cells(
+    recipe: Recipe, work: Workspace, variant: int, floors: Floats, out: Candidates, size: int
+) -> int:
+    if recipe.formula != TWO_BY_TWO:
+        score_tables(recipe.formula, recipe.guard, work.cells, floors, work.scores)
+        return nominate(work.scores, floors, variant, out, size)
+    ceilings = work.values[: len(floors)]
+    fill_ceilings(work.cells, ceilings)
+    for offset in range(0, len(floors), 64):
+        word = reaching(ceilings, work.single_floors, offset)
+        while word:
+            replicate = offset + lowest_bit(word)
+            score = two_by_two_score(recipe.guard, work.cells, replicate)
+            size = offer(replicate, variant, score, floors, out, size)
+            word &= word - np.uint64(1)
+    return size
+
+
+@borrowing
 def summarise_and_nominate(
     tallies: Tallies,
     recipe: Recipe,
@@ -107,7 +157,7 @@ def summarise_and_nominate(
     summaries: Floats,
     variants: Integers,
     floors: Floats,
-    single_floors: Floats,
+    work: Workspace,
     candidates: Candidates,
 ) -> int:
     """Summarise each variant's log odds ratios, and nominate it where its score reaches a floor.
@@ -116,26 +166,16 @@ def summarise_and_nominate(
     ratios are in single precision, which errs far less than resampling does; scores, which
     decide ranks, are in double. With no rows of `summaries`, it only nominates.
     """
-    n_replicates = tallies.totals.shape[1]
-    cells = np.empty((len(recipe.coding), 2, n_replicates), np.int32)
-    values, scratch = np.empty(n_replicates, np.float32), np.empty(n_replicates + SPARE, np.float32)
-    scores, ceilings = np.empty(len(floors)), values[: len(floors)]
     size = 0
     for row in range(len(variants)):
-        cells_of(tallies, row, recipe, cells)
-        if recipe.formula == TWO_BY_TWO:
-            fill_ceilings(cells, ceilings)
-            for offset in range(0, len(floors), 64):
-                word = reaching(ceilings, single_floors, offset)
-                while word:
-                    replicate = offset + lowest_bit(word)
-                    score = two_by_two_score(recipe.guard, cells, replicate)
-                    size = offer(replicate, variants[row], score, floors, candidates, size)
-                    word &= word - np.uint64(1)
-        else:
-            score_tables(recipe.formula, recipe.guard, cells, floors, scores)
-            size = nominate(scores, floors, variants[row], candidates, size)
+        _fetch_quarter(tallies.sums, row + 1, 0)
+        cells_of(tallies, row, recipe, work.cells)
+        _fetch_quarter(tallies.sums, row + 1, 1)
+        size = _nominate_cells(recipe, work, variants[row], floors, candidates, size)
+        _fetch_quarter(tallies.sums, row + 1, 2)
         if len(summaries):
-            summaries[row, ZERO_CELLS] = fill_log_odds(cells, values)
-            summarise_row(values, observed[row], acceleration[row], rule, scratch, summaries[row])
+            out = summaries[row]
+            out[ZERO_CELLS] = fill_log_odds(work.cells, work.values)
+            _fetch_quarter(tallies.sums, row + 1, 3)
+            summarise_row(work.values, observed[row], acceleration[row], rule, work.scratch, out)
     return size

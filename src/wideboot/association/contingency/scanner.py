@@ -30,9 +30,10 @@ class TableScanner(Scanner):
         for kind in study.inheritances:
             groups = study.groups(kind)
             n_groups = ploidy.count_groups(groups)
+            n_additive = ploidy.HAPLOID if test.counts_alleles else 0
             if permuted:
-                groups, n_groups = groups // 2, n_groups // 2
-            self._counters[kind] = engine.prepare(counts, groups, n_groups)
+                groups, n_groups, n_additive = groups // 2, n_groups // 2, n_additive // 2
+            self._counters[kind] = engine.prepare(counts, groups, n_groups, n_additive)
             most_groups = max(most_groups, n_groups)
         sums = 6 * most_groups * (1 if n_subjects < 32768 else 2)
         self.bytes_per_replicate = sums + (16 if test.function is None else 216)
@@ -91,7 +92,7 @@ class TableScanner(Scanner):
         room = Candidates.room_for(len(variants) * len(floors))
         size = finish.summarise_and_nominate(
             *(tallies, recipe, observed.astype(float), acceleration, rule, summaries),
-            *(variants, floors, floors.astype(np.float32), room),
+            *(variants, floors, finish.Workspace.of(recipe, self.n_replicates, floors), room),
         )
         return room.first(size)
 

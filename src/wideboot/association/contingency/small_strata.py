@@ -25,7 +25,7 @@ _RARER, _LOST = range(2)  # a group's lists: a row for each rarer allele, and ea
 class SmallStrata(NamedTuple):
     """A group is the cases or the controls of a stratum. Rows are subjects, sorted by group."""
 
-    digits: Integers  # [tile, row, lane]
+    digits: Integers  # as `tiled` lays them out
     alleles: Integers  # [group, replicate], were no call missing
     mask: Integers  # of the subjects that are counted
     row_of: Integers  # [subject]
@@ -112,7 +112,7 @@ def _evaluate(
 
     cells, lost = np.empty((TWO, 2, LANES), np.int32), np.empty(LANES, np.int32)
     for tile in range(len(digits)):
-        base, first = tile * digits.shape[1] * LANES, tile * LANES
+        first = tile * LANES
         sums[:] = 0.0
         for stratum in range(len(alleles) // 2):
             for variant in range(n_variants):
@@ -120,10 +120,10 @@ def _evaluate(
                 for status in range(2):
                     group = 2 * stratum + status
                     edges = bounds[2 * group + _RARER]
-                    total = sum_rows(digits, base, rows, edges[variant], edges[variant + 1])
+                    total = sum_rows(digits, tile, rows, edges[variant], edges[variant + 1])
                     store(cells, (2 * rarer + status) * LANES, total)
                     edges = bounds[2 * group + _LOST]
-                    store(lost, 0, sum_rows(digits, base, rows, edges[variant], edges[variant + 1]))
+                    store(lost, 0, sum_rows(digits, tile, rows, edges[variant], edges[variant + 1]))
                     for lane in range(LANES):
                         called = alleles[group, np.uintp(first + lane)] - 2 * lost[lane]
                         cells[np.uintp(1 - rarer), status, lane] = (

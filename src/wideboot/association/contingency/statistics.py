@@ -16,7 +16,7 @@ from wideboot.arrays import Floats, Integers
 from wideboot.association.skewness import guarded
 from wideboot.errors import InputError, check_choice
 from wideboot.inference.special import normal_log_cdf, vector_log
-from wideboot.jit import fused, helper, kernel
+from wideboot.jit import borrowing, fused, helper
 
 # Rows of cells: the 2x2 table behind the odds ratio, then the 2x3 table for tests that need it.
 EXPOSED, UNEXPOSED, TWO, ONE, NONE = range(5)
@@ -50,7 +50,8 @@ class TableTest:
         return TESTS[test]
 
     @property
-    def counts_haploids(self) -> bool:
+    def counts_alleles(self) -> bool:
+        """Instead of genotypes. Only such a test can use haploid subjects."""
         return self.rows == _ALLELES
 
     @property
@@ -234,7 +235,7 @@ def fill_ceilings(cells: Integers, out: Floats) -> None:
         out[table] = (a + b + (c + d)) * (gap * gap / ((a + b) * (c + d) * ((a + c) * (b + d))))
 
 
-@kernel
+@borrowing
 def score_tables(formula: int, guard: bool, cells: Integers, floors: Floats, out: Floats) -> None:
     """Scores that rank tables by p-value. Those below `floors[table]` may be inexact."""
     if formula == TWO_BY_TWO:
@@ -259,7 +260,7 @@ def score_tables(formula: int, guard: bool, cells: Integers, floors: Floats, out
         _to_two_degrees(cells, floors, out)
 
 
-@kernel
+@borrowing
 def fill_log_odds(cells: Integers, out: Floats) -> int:
     """Log odds ratios; NaN if a margin is empty. Returns how many had one half added.
 

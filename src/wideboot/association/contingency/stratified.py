@@ -133,7 +133,10 @@ class _StratifiedScanner(Scanner):
                     continue
             self._counters[kind] = [
                 model.engine.prepare(
-                    counts, np.where(chosen, groups, ploidy.UNCOUNTED), ploidy.count_groups(groups)
+                    counts,
+                    np.where(chosen, groups, ploidy.UNCOUNTED),
+                    ploidy.count_groups(groups),
+                    n_additive=ploidy.HAPLOID,
                 )
                 for chosen in model.members
             ]

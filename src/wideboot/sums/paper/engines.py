@@ -49,7 +49,7 @@ class LoopCounter:
     def tally_bytes(self, genotypes: Integers) -> Tallies:
         """From one code per byte, as the paper holds its data."""
         n_groups, n_replicates = self.totals.shape
-        dtype = sum_type(self.totals)
+        dtype = self.totals.dtype
         tables = np.empty((n_replicates, len(genotypes), n_groups, N_CODES - 1), dtype)
         self.loop(genotypes, self.offsets, *self.replicates, tables)
         implied = np.full((n_groups, len(genotypes)), N_CODES - 1, np.uint8)
@@ -61,12 +61,14 @@ class PaperEngine:
     name: str  # "classic", "histogram" or "tree"
     arrange: Callable[[Integers], Nodes] = lambda counts: build(counts, "greedy")
 
-    def prepare(self, counts: Integers, groups: Integers, n_groups: int) -> LoopCounter:
+    def prepare(
+        self, counts: Integers, groups: Integers, n_groups: int, n_additive: int = 0
+    ) -> LoopCounter:
         counts = counts.astype(np.min_scalar_type(counts.max()), order="C")
         counts[:, groups < 0] = 0
         offsets = N_CODES * groups.clip(0).astype(np.uint32)
         sums = [counts.compress(groups == group, axis=1).sum(axis=1) for group in range(n_groups)]
-        totals = np.array(sums, np.int32)
+        totals = np.array(sums, sum_type(np.array(sums)))
         if self.name == "tree":
             nodes = self.arrange(counts)
             tree = (nodes.histograms, nodes.parents, nodes.depth_first(), nodes.depths.max())
