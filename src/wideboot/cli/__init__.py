@@ -25,6 +25,7 @@ COMMANDS = sorted(
     if module.name != "shared" and not module.name.startswith("_")
 )
 _OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
+_SECONDS_PER_TURN = 0.0002
 
 
 class _Commands(click.Group):
@@ -63,6 +64,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     # Importing makes a million objects and no garbage, and tearing them down takes half a second.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # A thread that imports or draws would hold up each of the others' short steps for 5 ms.
+    sys.setswitchinterval(_SECONDS_PER_TURN)
     try:
         cli(prog_name="wideboot")
     except SystemExit as ending:

@@ -26,6 +26,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 FRACTION = click.FloatRange(0, 1, min_open=True, max_open=True)
 POSITIVE = click.IntRange(min=1)
+_FOR_PAGES = "matplotlib.figure", "matplotlib.backends.backend_svg", "jinja2"
 
 
 def options(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -135,8 +136,8 @@ def call(
         if scheduler is not None:
             given["executor"] = stack.enter_context(_dask_client(scheduler))
         if has_page and keywords["threads"] != 1:
-            # It is slow to import, and a core is idle while the inputs are read.
-            stack.enter_context(ThreadPoolExecutor(1)).submit(import_module, "matplotlib.figure")
+            # They are slow to import, and a core is idle while the inputs are read.
+            stack.enter_context(ThreadPoolExecutor(1)).map(import_module, _FOR_PAGES)
         return analysis(*data, progress=not quiet and sys.stderr.isatty(), **given)
 
 
