@@ -10,6 +10,7 @@ import wideboot
 from wideboot.association.leaders import Candidates, Leaders
 from wideboot.association.list_stability import list_stability
 from wideboot.association.permutations import label_permutations
+from wideboot.execution import Runtime
 
 
 def tied_study(seed):
@@ -57,7 +58,9 @@ def test_leaders_do_not_depend_on_the_order_of_blocks(top, p, levels):
         replicate, column = np.nonzero(scores[:, block] >= leaders.floors[:, None])
         indices = (replicate.astype(np.int32), block[column].astype(np.int32))
         leaders.admit(Candidates(*indices, scores[indices]))
-    np.testing.assert_array_equal(leaders.lists(), np.argsort(-scores, 1, kind="stable")[:, :top])
+    np.testing.assert_array_equal(
+        leaders.lists(Runtime.of()), np.argsort(-scores, 1, kind="stable")[:, :top]
+    )
 
 
 def test_an_undefined_statistic_never_comes_first():

@@ -11,6 +11,7 @@ from studies import random_study, write_fileset
 
 import wideboot
 from wideboot.association import part_files, parts, resuming, scan
+from wideboot.association.leaders import BYTES_PER_PLACE
 from wideboot.formats.plink import Fileset
 
 
@@ -50,9 +51,9 @@ def test_a_part_reads_its_own_variants_and_the_merge_only_the_hits(scans, rows_r
 def test_parts_and_merge_may_rank_replicates_in_different_batches(scans, monkeypatch, rows_read):
     keywords = scans["filtered"]
     whole = wideboot.assoc(**keywords)
-    monkeypatch.setattr(scan, "_BATCH_BYTES", 40 * 48 * 16)
+    monkeypatch.setattr(scan, "_BATCH_BYTES", 40 * BYTES_PER_PLACE * 16)
     write_parts(keywords, 2)
-    monkeypatch.setattr(scan, "_BATCH_BYTES", 40 * 48 * 25)
+    monkeypatch.setattr(scan, "_BATCH_BYTES", 40 * BYTES_PER_PLACE * 25)
     rows_read.clear()
     assert as_text(wideboot.merge("run")) == as_text(whole)
     assert len(set(rows_read)) == 40

@@ -13,6 +13,7 @@ from scans_on_disk import SCANS, as_text, tables_at
 import wideboot
 from wideboot import files
 from wideboot.association import model, scan, study
+from wideboot.association.leaders import BYTES_PER_PLACE
 from wideboot.errors import OutputError
 from wideboot.execution import ledger
 from wideboot.formats.plink import Fileset
@@ -44,7 +45,7 @@ def interrupt(monkeypatch):
 @pytest.mark.parametrize("name", SCANS)
 def test_a_run_that_is_stopped_again_and_again_gets_there(scans, name, interrupt, monkeypatch):
     whole, tries = wideboot.assoc(**scans[name]), 0
-    monkeypatch.setattr(scan, "_BATCH_BYTES", 48 * 50 * (len(whole.hits) + 10))
+    monkeypatch.setattr(scan, "_BATCH_BYTES", BYTES_PER_PLACE * 50 * (len(whole.hits) + 10))
     while (tries := tries + 1) < 40:
         interrupt(3)
         try:

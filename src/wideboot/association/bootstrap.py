@@ -22,7 +22,8 @@ def bootstrap_scan(scan: Scan, rule: IntervalRule, top: int) -> tuple[Floats, In
     lists = scratch_array((scan.replicates.n_resamples, top), np.int32, room)
     summaries = empty_summaries(scan)
     for batch, scanner, leaders in ranked_batches(scan, rule, top, summaries):
-        lists[as_slice(batch)] = scanner.reorder_leaders(leaders.lists(), scan.runtime)[:, :top]
+        best = leaders.lists(scan.runtime)
+        lists[as_slice(batch)] = scanner.reorder_leaders(best, scan.runtime)[:, :top]
         release(lists)
     return summaries, lists
 

@@ -10,13 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wideboot.arrays import Floats, Integers, reused
+from wideboot.arrays import Floats, Integers, as_slice, batches, reused
+from wideboot.execution import Runtime
 from wideboot.inference.quantiles import select
 from wideboot.jit import helper, kernel
 from wideboot.simd import below, lowest_bit
 
 NOBODY = -1  # fills the list of a replicate in which no score is defined
-BYTES_PER_PLACE = 48  # two slots of score and variant, and the arrays that sort them
+BYTES_PER_PLACE = 28  # two slots of score and variant, and the sorted list
+_SORTED_PLACES = 1 << 17  # in a task
 
 
 class Candidates(NamedTuple):
@@ -157,12 +159,19 @@ class Leaders:
         """Empty the lists. The floors stay, so the same scores must be offered again."""
         self._sizes[:] = 0
 
-    def lists(self) -> Integers:
+    def lists(self, runtime: Runtime) -> Integers:
         """`[replicate, place]`: the variants from best to K-th best."""
         self.trim()
-        scores, variants = self._scores[:, : self.top], self._variants[:, : self.top]
-        lists = best_first(scores, variants)
-        lists[scores.max(axis=1) == -np.inf] = NOBODY
+        lists = np.empty((len(self.floors), self.top), np.int32)
+
+        def sort(batch: range) -> None:
+            rows = as_slice(batch)
+            scores, variants = self._scores[rows, : self.top], self._variants[rows, : self.top]
+            lists[rows] = best_first(scores, variants)
+            lists[rows][scores.max(axis=1) == -np.inf] = NOBODY
+
+        tasks = list(batches(range(len(lists)), _SORTED_PLACES // self.top))
+        list(runtime.map(sort, tasks, total=len(tasks), label="Sorting"))
         return lists
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from wideboot.arrays import Floats, Integers
-from wideboot.jit import kernel, reduction
+from wideboot.jit import borrowing, reduction
 
 LENGTHS = (1, 2, 3, 5, 10, 20, 30, 50, 100, 200, 300, 500, 1000)
 MAX_LISTS = 2048  # both measures are means over pairs of lists; two million pairs are plenty
@@ -45,13 +45,20 @@ def _random_canberra(length: int, n_variants: int) -> float:
 
 @reduction
 def _distance_to(rank: float, better: Floats) -> float:
-    total = 0.0
-    for index in range(len(better)):
+    """The sum of (rank - other) / (rank + other). Four terms share a division, which is slow."""
+    quarter, total = len(better) // 4, 0.0
+    first, second = better[: 2 * quarter], better[2 * quarter :]
+    for index in range(quarter):
+        a, b = rank + first[index], rank + first[np.uintp(quarter + index)]
+        c, d = rank + second[index], rank + second[np.uintp(quarter + index)]
+        numerator, denominator = (a + b) * (c * d) + (c + d) * (a * b), (a * b) * (c * d)
+        total += (2 * rank * numerator - 4 * denominator) / denominator
+    for index in range(4 * quarter, len(better)):
         total += (rank - better[index]) / (rank + better[index])
     return total
 
 
-@kernel
+@borrowing
 def _sum_over_pairs(
     variants: Integers,
     ranks: Floats,

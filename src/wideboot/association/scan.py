@@ -11,7 +11,7 @@ from wideboot.association.study import Study
 from wideboot.execution import MIB, Runtime
 from wideboot.resampling import Replicates
 
-_BATCH_BYTES = 192 * MIB  # for the top lists of one batch of replicates
+_BATCH_BYTES = 270 * MIB  # for the top lists of one batch: 10,000 of the usual length
 
 
 @dataclass(frozen=True, eq=False)

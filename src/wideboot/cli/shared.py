@@ -3,8 +3,8 @@
 import logging
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from importlib import import_module
 from pathlib import Path
@@ -26,7 +26,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 FRACTION = click.FloatRange(0, 1, min_open=True, max_open=True)
 POSITIVE = click.IntRange(min=1)
-_FOR_PAGES = "matplotlib.figure", "matplotlib.backends.backend_svg", "jinja2"
+_SECONDS_TO_START = 0.5  # of a large analysis, which until then needs the GIL itself
 
 
 def options(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -136,9 +136,17 @@ def call(
         if scheduler is not None:
             given["executor"] = stack.enter_context(_dask_client(scheduler))
         if has_page and keywords["threads"] != 1:
-            # They are slow to import, and a core is idle while the inputs are read.
-            stack.enter_context(ThreadPoolExecutor(1)).map(import_module, _FOR_PAGES)
+            importing = threading.Timer(_SECONDS_TO_START, _import_for_pages)
+            importing.start()
+            stack.callback(importing.join)
+            stack.callback(importing.cancel)
         return analysis(*data, progress=not quiet and sys.stderr.isatty(), **given)
+
+
+def _import_for_pages() -> None:
+    """This takes half a second, and can share the cores with kernels."""
+    for name in ("figure", "backends.backend_svg", "backends.backend_agg"):
+        import_module(f"matplotlib.{name}")
 
 
 def _dask_client(address: str) -> Any:

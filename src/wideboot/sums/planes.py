@@ -96,7 +96,7 @@ def _are_dense(sizes: Integers, unit: VectorUnit, length: int) -> Flags:
     strip saves more than it costs.
     """
     is_dense = np.zeros(len(sizes), bool)
-    if unit.sum_dense and len(sizes):
+    if unit.sum_dense and sizes.max(initial=0) > unit.break_even * length:
         strip, order = unit.strip, np.argsort(sizes)[::-1]
         carriers = np.add.reduceat(sizes[order], np.arange(0, len(sizes), strip))
         is_dense[order[: strip * np.sum(carriers > unit.break_even * length * strip)]] = True

@@ -74,7 +74,8 @@ class Trainer:
         scan, fitted = self.scan, dict[int, Fitted]()
         counts = np.array([self.draws[number].counts for number in numbers])
         scanner = scan.model.scanner(counts, scan.runtime)
-        lists = TopLists(scan, range(len(numbers)), top).complete(scanner, "Ranking").lists()
+        leaders = TopLists(scan, range(len(numbers)), top).complete(scanner, "Ranking")
+        lists = leaders.lists(scan.runtime)
         size = _TASK_CELLS * _FIRST_LIST // (max(top, _FIRST_LIST) * counts.shape[1])
         tasks = [as_slice(span) for span in batches(range(len(numbers)), size)]
         for part in scan.runtime.map(
