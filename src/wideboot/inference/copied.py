@@ -50,7 +50,7 @@ class CopiedStatistic(Statistic):
         self.shape = self._estimate.shape
         self.n_outputs, self.n_variables, self.blocks = 1, self._estimate.size, [slice(None)]
 
-        cells = sum(sample.size for sample in samples) + self.n_variables
+        cells = self._cells()
         length = _BATCH_CELLS // cells
         if not vectorized:
             length = min(length, _BATCH_CALLS // math.prod(samples[0].shape[:-1]))
@@ -58,6 +58,10 @@ class CopiedStatistic(Statistic):
         nested = studentized and error is None
         self.batches = list(batches(replicates, self._length // (8 if nested else 1)))
         self.task_bytes = 16 * cells * self._length
+
+    def _cells(self) -> int:
+        """The numbers that one resample takes to evaluate."""
+        return sum(sample.size for sample in self._samples) + self.n_variables
 
     def open(self, variables: Variables) -> "CopiedStatistic":
         return self

@@ -15,6 +15,7 @@ from wideboot.files import StrPath
 from wideboot.inference.copied import CopiedStatistic, Function
 from wideboot.inference.engine import Request, Statistic
 from wideboot.inference.forms import recognise
+from wideboot.inference.medians import MEDIANS, Medians
 from wideboot.inference.missing import unmasked
 from wideboot.inference.result import BootstrapResult, bootstrapped
 from wideboot.inference.weighted import WeightedStatistic
@@ -51,7 +52,8 @@ def bootstrap(
     """Confidence intervals for a statistic. Up to `random_state`, as `scipy.stats.bootstrap`.
 
     NumPy's `mean`, `var`, `std`, `cov` and `corrcoef`, their `nan` versions, and the names "mean",
-    "var", "std", "cov" and "corr" are computed from weighted sums. Other callables get copies.
+    "var", "std", "cov" and "corr" are computed from weighted sums, and `median` and `nanmedian`
+    from one sort. Other callables get copies.
 
     Args:
         method: Also "studentized" and "normal".
@@ -101,7 +103,9 @@ def bootstrap(
         if vectorized is None:
             vectorized = _takes_axis(statistic)
         runtime = Runtime.of(1 if threads is None and not vectorized else threads, memory, progress)
-        job = CopiedStatistic(
+        is_plain = real and len(samples) == 1 and standard_error is None
+        is_median = is_plain and any(statistic is median for median in MEDIANS)
+        job = (Medians if is_median else CopiedStatistic)(
             statistic,
             standard_error,
             samples,
