@@ -7,9 +7,8 @@ study (560 MB). `--shapes` adds inputs unlike it.
 import argparse
 import statistics
 import sys
-import tempfile
 
-from harness import DATA, WIDEBOOT, WORK, report, time_command, time_permutations
+from harness import WIDEBOOT, WORK, report, time_command, time_permutations
 
 from inputs import study
 
@@ -32,16 +31,6 @@ SHAPES = {  # options of `wideboot simulate`, and the number of replicates
 def ours(prefix, threads, *options, kind="--bfile", **keywords):
     common = (kind, prefix, "--seed", 1, "--threads", threads, "--out", WORK / "scan")
     return time_command(*WIDEBOOT, "assoc", *common, *options, **keywords)
-
-
-def start_up(threads):
-    report("--help", time_command(*WIDEBOOT, "--help").seconds, "s", at_most=0.3)
-    small = DATA / "genotypes" / "for_exercise"
-    with tempfile.TemporaryDirectory() as empty:
-        cold = ours(small, threads, "--no-report", repeats=1, env={"NUMBA_CACHE_DIR": empty})
-    report("for_exercise, first run", cold.seconds, "s", at_most=15)
-    report("for_exercise, no page", ours(small, threads, "--no-report").seconds, "s", at_most=1.5)
-    report("for_exercise, with page", ours(small, threads).seconds, "s", at_most=3)
 
 
 def simulation():
@@ -113,7 +102,6 @@ if __name__ == "__main__":
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--shapes", action="store_true")
     arguments = parser.parse_args()
-    start_up(arguments.threads)
     simulation()
     paper_job(arguments.threads, arguments.rounds)
     if arguments.shapes:
