@@ -24,6 +24,11 @@ def suffixed(prefix: StrPath, suffix: str) -> Path:
     return Path(f"{os.fspath(prefix)}{suffix}")
 
 
+def paths_among(*sources: object) -> list[Path]:
+    """The inputs that are files, rather than data in memory or not given."""
+    return [Path(source) for source in sources if isinstance(source, str | os.PathLike)]
+
+
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[StrPath] = ()) -> None:
     """Refuse outputs that cannot be written or that would replace an input."""
     protected = {Path(path).resolve() for path in inputs}

@@ -6,9 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
+import numpy as np
 import polars as pl
 
+from wideboot.arrays import Floats, Integers
 from wideboot.resampling import Replicates
+
+
+def share_with_error(name: str, hits: Integers, trials: int) -> dict[str, Floats]:
+    """Columns for a share of replicates and for its Monte Carlo error."""
+    share = hits / trials
+    return {name: share, f"{name}_se": np.sqrt(share * (1 - share) / trials)}
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ import polars as pl
 from wideboot.arrays import Flags, Floats, Integers
 from wideboot.association.labels import per_subject
 from wideboot.errors import InputError, some_of
-from wideboot.files import StrPath
+from wideboot.files import StrPath, paths_among
 from wideboot.formats.design import as_levels, refuse_alike
 from wideboot.formats.genotypes import Subjects
 from wideboot.formats.loco import is_loco, read_loco
@@ -104,8 +104,7 @@ class AdjustFor:
 
     @property
     def files(self) -> list[Path]:
-        sources = (self.within, self.covar, self.offset)
-        return [Path(source) for source in sources if isinstance(source, str | os.PathLike)]
+        return paths_among(self.within, self.covar, self.offset)
 
     def read(self, subjects: Subjects, chromosomes: Callable[[], set[str]]) -> Adjustment:
         if self.covar_name is not None and self.covar is None:

@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 
 from wideboot.arrays import Floats, Integers
-from wideboot.association.ranks import first_places, in_batches, proportion
+from wideboot.association.ranks import first_places, in_batches
 from wideboot.association.scan import Scan
+from wideboot.results import share_with_error
 
 
 def locus_tables(
@@ -29,13 +30,16 @@ def locus_tables(
         np.add.at(leads, variants[scores > -np.inf], 1)
         significant[loci] = (scores >= critical_score).sum(axis=1)
 
-    of_hits = {"locus": locus + 1, **proportion("locus_lead_frequency", leads[hits], n_resamples)}
+    of_hits = {
+        "locus": locus + 1,
+        **share_with_error("locus_lead_frequency", leads[hits], n_resamples),
+    }
     of_loci = {
-        **proportion("selection_frequency", selected[:-1], n_resamples),
-        **proportion("first_frequency", firsts[:-1], n_resamples),
+        **share_with_error("selection_frequency", selected[:-1], n_resamples),
+        **share_with_error("first_frequency", firsts[:-1], n_resamples),
     }
     if scan.model.degrees:
-        of_loci |= proportion("significant_frequency", significant, n_resamples)
+        of_loci |= share_with_error("significant_frequency", significant, n_resamples)
     return pl.DataFrame(of_hits), pl.DataFrame(of_loci)
 
 

@@ -1,6 +1,5 @@
 """The arguments of `assoc`, checked before any long work."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,6 +19,7 @@ from wideboot.association.setup import described, prepare, selection_from
 from wideboot.errors import InputError, check_count
 from wideboot.execution import Runtime
 from wideboot.execution.ledger import Ledger
+from wideboot.files import paths_among
 from wideboot.formats.genotypes import Genotypes
 from wideboot.inference.intervals import BCA, IntervalRule
 from wideboot.resampling import seed_from
@@ -89,9 +89,8 @@ class Plan:
     @property
     def files(self) -> tuple[Path, ...]:
         """Every input."""
-        others = self.resampling.groups, self.resampling.given
-        paths = [Path(item) for item in others if isinstance(item, str | os.PathLike)]
-        return (*self.genotypes.files, *self.selection.files, *self.adjust_for.files, *paths)
+        others = paths_among(self.resampling.groups, self.resampling.given)
+        return (*self.genotypes.files, *self.selection.files, *self.adjust_for.files, *others)
 
     @property
     def options(self) -> dict[str, Any]:

@@ -6,15 +6,10 @@ import numpy as np
 import polars as pl
 
 from wideboot.arrays import Integers, as_slice, batches, release
+from wideboot.results import share_with_error
 
 _BATCH_PLACES = 1 << 19
 _BINS = 1 << 20
-
-
-def proportion(name: str, counts: Integers, n_resamples: int) -> dict[str, np.ndarray]:
-    """Columns for a share of replicates and for its Monte Carlo standard error."""
-    share = counts / n_resamples
-    return {name: share, f"{name}_se": np.sqrt(share * (1 - share) / n_resamples)}
 
 
 def in_batches(lists: Integers) -> Iterator[Integers]:
@@ -52,8 +47,8 @@ def rank_table(
             "rank_median": median,
             "rank_lower": lower,
             "rank_upper": upper,
-            **proportion("first_frequency", firsts, n_resamples),
-            **proportion("top_frequency", appearances[hits], n_resamples),
+            **share_with_error("first_frequency", firsts, n_resamples),
+            **share_with_error("top_frequency", appearances[hits], n_resamples),
             "merged_rank": _borda(appearances[:-1], place_sums[:-1], hits),
         }
     )

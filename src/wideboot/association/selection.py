@@ -1,6 +1,5 @@
 """Which subjects and variants the user wants, and a record of those that were dropped."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 from wideboot.arrays import Flags
 from wideboot.association.labels import Ids, subjects_listed, variants_listed
 from wideboot.errors import InputError
-from wideboot.files import StrPath
+from wideboot.files import StrPath, paths_among
 from wideboot.formats.chromosomes import Karyotype
 from wideboot.formats.genotypes import Genotypes, Subjects
 
@@ -40,8 +39,7 @@ class Selection:
 
     @property
     def files(self) -> list[Path]:
-        sources = (self.pheno, self.keep, self.remove, self.extract, self.exclude)
-        return [Path(source) for source in sources if isinstance(source, str | os.PathLike)]
+        return paths_among(self.pheno, self.keep, self.remove, self.extract, self.exclude)
 
 
 class Part(NamedTuple):

@@ -2,7 +2,6 @@
 
 import math
 import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -30,7 +29,7 @@ from wideboot.association.setup import described, prepare, selection_from
 from wideboot.association.study import Study
 from wideboot.errors import InputError, check_count, check_fraction
 from wideboot.execution import Runtime
-from wideboot.files import StrPath
+from wideboot.files import StrPath, paths_among
 from wideboot.formats.genotypes import Subjects
 from wideboot.formats.phenotypes import CASE, CONTROL, UNKNOWN
 from wideboot.resampling import Rng, seed_from
@@ -267,5 +266,5 @@ def _prediction_table(
 
 
 def _run(options: dict[str, Any], record: dict[str, Any], inputs: tuple[Any, ...]) -> Run:
-    paths = tuple(Path(item) for item in inputs if isinstance(item, str | os.PathLike))
+    paths = tuple(paths_among(*inputs))
     return Run({name: described(value) for name, value in options.items()}, record, paths)

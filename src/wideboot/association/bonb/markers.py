@@ -10,6 +10,7 @@ from wideboot.association.bonb.bag import Bag
 from wideboot.association.bonb.training import Fitted
 from wideboot.association.permutations import permutation_p_values
 from wideboot.association.scan import Scan
+from wideboot.results import share_with_error
 
 LEAST_FREQUENCY = 0.05  # of a biomarker among the classifiers, as in the paper
 
@@ -25,14 +26,12 @@ def marker_table(
     """
     study, attributes = scan.study, Bag([member.classifier for member in fitted]).attributes
     used, uses = np.unique(attributes, return_counts=True)
-    frequency = uses / len(fitted)
     p_value = np.full(len(used), np.nan)
     if permutations:
         p_value = permutation_p_values(scan, permutations, seed)[1][used]
     figures = {
         "variant": used,
-        "selection_frequency": frequency,
-        "selection_frequency_se": np.sqrt(frequency * (1 - frequency) / len(fitted)),
+        **share_with_error("selection_frequency", uses, len(fitted)),
         "odds_ratio": np.exp(scan.observed.effect[used]),
         "statistic": scan.observed.statistic[used],
         "family_wise_p_value": p_value,

@@ -62,7 +62,7 @@ def corrected_effects(
     n_chosen = max(rule.top, int((observed.score >= critical).sum()))
     chosen = hits[:n_chosen]
     chosen = chosen[~np.isnan(observed.score[chosen])]
-    size, lower, upper, needed = np.full((4, len(chosen)), np.nan)
+    size, lower, upper = np.full((3, len(chosen)), np.nan)
     naive, error = np.abs(observed.effect[chosen]), observed.standard_error[chosen]
     if len(chosen) and rule.method in FROM_REPLICATES:
         size = br_squared(scan, lists, chosen, out_of_bag=rule.method == "br2-oob")

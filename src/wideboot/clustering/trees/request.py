@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from wideboot.clustering.trees.multiscale import Scales
 from wideboot.errors import InputError, check_choice, check_count, check_fraction
-from wideboot.files import StrPath
+from wideboot.files import StrPath, paths_among
 from wideboot.formats.newick import is_tree_text
 from wideboot.resampling import Rng
 
@@ -77,13 +77,11 @@ class Request:
     @property
     def files(self) -> list[Path]:
         given = (self.tree, self.boot_trees, self.replicates)
-        return [
-            Path(each) for each in given if isinstance(each, str | Path) and not is_tree_text(each)
-        ]
+        return paths_among(*(each for each in given if not is_tree_text(each)))
 
     def record(self) -> dict[str, Any]:
         options = {field.name: getattr(self, field.name) for field in fields(self)}
-        if not isinstance(self.replicates, str | Path | None):
+        if not isinstance(self.replicates, str | PathLike | None):
             options["replicates"] = "an array"
         return {name: value for name, value in options.items() if name not in _RESOURCES}
 

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from wideboot.arrays import Flags, Floats, Integers
+from wideboot.arrays import Flags, Floats
 from wideboot.clustering.trees import multiscale
 from wideboot.clustering.trees.clades import Clades
 from wideboot.clustering.trees.tally import Tally
+from wideboot.results import share_with_error
 
 # AU extrapolates. From the few hits of a rare cluster it often comes out near 1, even for noise.
 LEAST_BP = 0.1
@@ -27,12 +28,6 @@ _LEADING = (
     "si_se",
     "tbe_se",
 )
-
-
-def frequency(hits: Integers, n_trees: int) -> tuple[Floats, Floats]:
-    """A share of the trees, and its Monte Carlo error."""
-    share = hits / n_trees
-    return share, np.sqrt(share * (1 - share) / n_trees)
 
 
 def cluster_table(
@@ -53,7 +48,7 @@ def cluster_table(
         "in_tree": np.arange(len(clades)) < len(clades.nodes),
         "named": np.isin(np.arange(len(clades)), named),
     }
-    columns["bp"], columns["bp_se"] = frequency(full.hits, full.n_trees)
+    columns |= share_with_error("bp", full.hits, full.n_trees)
     columns["tbe"], columns["tbe_se"] = _transfer_support(clades, full)
     multiscale_columns: dict[str, Any] = {}
     is_supported = columns["bp"] >= level
@@ -93,13 +88,11 @@ def pick(clades: Clades, is_supported: Flags) -> Flags:
 
 def pair_table(names: Sequence[str], tally: Tally) -> pl.DataFrame:
     items, (first, second) = pl.Series(names), np.triu_indices(len(names), 1)
-    share, error = frequency(tally.together, tally.n_trees)
     return pl.DataFrame(
         {
             "item_a": items.gather(first),
             "item_b": items.gather(second),
-            "frequency": share,
-            "frequency_se": error,
+            **share_with_error("frequency", tally.together, tally.n_trees),
         }
     )
 
