@@ -8,7 +8,7 @@ from plain_trees import clades_of, evolved, grouped
 
 import wideboot
 from wideboot.cli import hclust, phylo
-from wideboot.clustering import distances, items, linkage, phylogeny, substitution
+from wideboot.clustering import distances, linkage, phylogeny, substitution, transforms
 from wideboot.clustering.trees import growing, request
 from wideboot.plot import trees as plot
 
@@ -88,7 +88,7 @@ def test_the_commands_offer_the_librarys_choices():
     for name, choices in {
         "distance": distances.DISTANCES,
         "linkage": linkage.LINKAGES,
-        "transform": items.TRANSFORMS,
+        "transform": transforms.TRANSFORMS,
         "model": substitution.MODELS,
         "method": phylogeny.METHODS,
         "label": request.LABELS,

@@ -299,3 +299,23 @@ def test_the_summary_names_empty_samples_and_doubts_raw_intensities(values):
     text = wideboot.summary(run(2**values))
     assert "no values: 's3'" in text
     assert "take logs" in text
+
+
+def test_counts_can_be_transformed_first(values):
+    counts = np.round(2**values)
+    result = run(counts, transform="logcpm")
+    expected = run(np.log2(1e6 * counts / counts.sum(axis=0) + 1))
+    np.testing.assert_allclose(result.profiles, expected.profiles, atol=1e-12)
+    assert "log2(counts per million + 1)" in wideboot.summary(result)
+    assert "take logs" not in wideboot.summary(result)
+
+
+def test_the_summary_lists_a_row_of_totals(values, command, files):
+    with Path("x.csv").open("a") as file:
+        print("Total", *values.sum(axis=0), sep=",", file=file)
+    printed = command(*files, "--residuals", "Pooled", "-B", 20, "--no-report")
+    assert "Ignored rows of totals: 'Total'" in printed
+
+
+def test_no_number_of_replicates_means_the_default(values):
+    assert run(values, n_resamples=None).run.options["n_resamples"] == 1000

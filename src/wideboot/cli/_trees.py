@@ -33,25 +33,25 @@ def _scales(text: str) -> int | list[float]:
         raise ValueError(f"{text!r} is neither a count nor a list such as 0.5,1,1.5") from None
 
 
-_AXIS = choice("columns", "rows")
-
-layer_option = click.option("--layer", metavar="NAME", help="Of an .h5ad file, in place of X.")
-
+AXIS = choice("columns", "rows")
+TRANSFORM = choice("none", "log2", "logcpm")
 LINKAGE = choice(
     "average", "complete", "single", "mcquitty", "ward.D", "ward.D2", "centroid", "median"
 )
 
+layer_option = click.option("--layer", metavar="NAME", help="Of an .h5ad file, in place of X.")
+
 matrix_options = options(
     click.option(
-        "--cluster", type=_AXIS, help="The items to cluster.  [default: columns; rows of .h5ad]"
+        "--cluster", type=AXIS, help="The items to cluster.  [default: columns; rows of .h5ad]"
     ),
     layer_option,
     click.option(
-        "--features", type=_AXIS, help="Where the genes are.  [default: rows; columns of .h5ad]"
+        "--features", type=AXIS, help="Where the genes are.  [default: rows; columns of .h5ad]"
     ),
     click.option(
         "--transform",
-        type=choice("none", "log2", "logcpm"),
+        type=TRANSFORM,
         help="log2(x + 1), of the values or of counts per million. Raw counts must choose.",
     ),
     click.option("--most-variable", type=POSITIVE, metavar="N", help="Then keep N genes."),
@@ -69,12 +69,7 @@ matrix_options = options(
         default="correlation",
         help="Each pair uses the values that both items have.",
     ),
-    click.option(
-        "--linkage",
-        type=LINKAGE,
-        default="average",
-        help="As in R's hclust.",
-    ),
+    click.option("--linkage", type=LINKAGE, default="average", help="As in R's hclust."),
 )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from wideboot.cli._trees import LINKAGE, layer_option
+from wideboot.cli._trees import LINKAGE, TRANSFORM, choice, layer_option
 from wideboot.cli.shared import FILE, FRACTION, analysis_options, run_analysis, scheduler_option
 
 _LISTS = ("--terms", "--covariates")
@@ -32,6 +32,11 @@ class _WithLists(click.Command):
 @click.argument("matrix", type=FILE)
 @layer_option
 @click.option(
+    "--transform",
+    type=TRANSFORM,
+    help="log2(x + 1), of the values or of counts per million.  [default: none]",
+)
+@click.option(
     "--design", type=FILE, required=True, help="A row per sample, named in the first column."
 )
 @click.option(
@@ -46,7 +51,7 @@ class _WithLists(click.Command):
 @click.option("--covariates", metavar="NAME...", multiple=True, help="The model's numeric columns.")
 @click.option(
     "--residuals",
-    type=click.Choice(["gene", "pooled"]),
+    type=choice("gene", "pooled"),
     default="gene",
     help="Draw errors from each gene's own residuals, or from all.",
 )
@@ -63,12 +68,9 @@ class _WithLists(click.Command):
 )
 @click.option("--min-correlation", type=_SHARE, default=0.9, help="With a template, to join it.")
 @click.option("-k", type=click.IntRange(min=2), help="Recluster into this many clusters instead.")
-@click.option("--method", type=click.Choice(["hclust", "pam"]), default="hclust", help="With -k.")
+@click.option("--method", type=choice("hclust", "pam"), default="hclust", help="With -k.")
 @click.option(
-    "--distance",
-    type=click.Choice(["correlation", "euclidean"]),
-    default="correlation",
-    help="With -k.",
+    "--distance", type=choice("correlation", "euclidean"), default="correlation", help="With -k."
 )
 @click.option("--linkage", type=LINKAGE, default="average", help="With -k; as in R's hclust.")
 @click.option(
@@ -86,3 +88,9 @@ def command(matrix: Path, design: Path, **options: Any) -> None:
         raise click.UsageError("anova resamples residuals, so it has no counts to save")
     suffixes = [f".{name}.tsv" for name in ("contrasts", "items", "clusters", "members")]
     run_analysis("anova", matrix, design, suffixes=suffixes, **options)
+
+
+# These are parsed only so that their refusal can say why.
+for _option in command.params:
+    if isinstance(_option, click.Option) and _option.name in ("replicates", "save_replicates"):
+        _option.hidden = True

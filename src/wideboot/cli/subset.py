@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from wideboot.cli._flat import SUFFIXES, column_option, pair_items_option
-from wideboot.cli._trees import choice, layer_option
+from wideboot.cli._trees import AXIS, TRANSFORM, choice, layer_option
 from wideboot.cli.shared import FILE, POSITIVE, analysis_options, run_analysis, scheduler_option
 
 
@@ -16,14 +16,8 @@ from wideboot.cli.shared import FILE, POSITIVE, analysis_options, run_analysis, 
 @column_option
 @click.option("--baseline", metavar="GROUP", help="The group to subtract.  [default: the first]")
 @layer_option
-@click.option(
-    "--features",
-    type=choice("columns", "rows"),
-    help="The variables.  [default: rows; columns of .h5ad]",
-)
-@click.option(
-    "--transform", type=choice("none", "log2", "logcpm"), help="Raw counts must choose one."
-)
+@click.option("--features", type=AXIS, help="The variables.  [default: rows; columns of .h5ad]")
+@click.option("--transform", type=TRANSFORM, help="Raw counts must choose one.")
 @click.option("--truncate", type=float, metavar="M", help="Then clip values to ±M.")
 @click.option("--min-mean", type=float, metavar="C", help="Keep means above C.")
 @click.option("--min-abs-mean", type=float, metavar="C", help="Keep means beyond ±C.")
@@ -37,6 +31,7 @@ from wideboot.cli.shared import FILE, POSITIVE, analysis_options, run_analysis, 
     "--distance",
     type=choice("correlation", "abscor", "uncentered", "euclidean"),
     default="correlation",
+    help="Between variables, for PAM.",
 )
 @click.option(
     "--medoids",

@@ -1,6 +1,5 @@
 """From a matrix to the items to cluster: transform it, keep the variable features, orient it."""
 
-import math
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from wideboot.arrays import Floats, Integers
+from wideboot.clustering.transforms import transformed
 from wideboot.errors import InputError, check_choice, check_count, some_of
 from wideboot.formats.annotated import is_annotated
-from wideboot.formats.matrix import Matrix, dense, is_sparse, read_matrix, repeated, stored
+from wideboot.formats.matrix import dense, is_sparse, read_matrix, repeated
 
 AXES = ("columns", "rows")
-TRANSFORMS = ("none", "log2", "logcpm")
 _MAX_VALUE = 1e100
 
 
@@ -57,7 +56,7 @@ def load_items(
             "say where the genes are: --features rows or --features columns"
         )
 
-    by_feature = _transformed(by_feature, transform, matrix)
+    by_feature = transformed(by_feature, transform, matrix)
     kept = _most_variable(by_feature, most_variable)
     by_feature = dense(by_feature[kept])
     names = matrix.column_names if cluster == "columns" else matrix.row_names
@@ -97,56 +96,6 @@ def _distinct(genes: tuple[str, ...]) -> tuple[str, ...]:
         seen[name] += 1
         names.append(name if seen[name] == 1 and name else f"{name} ({seen[name]})".strip())
     return tuple(names)
-
-
-def _looks_like_counts(values: Floats) -> bool:
-    """Never negative, with a long upper tail. Estimated counts are not whole, but are as skewed."""
-    present = stored(values)
-    if not present.size or not np.fmin.reduce(present, axis=None) >= 0:
-        return False
-    n_unstored = math.prod(values.shape) - present.size
-    zeros = np.zeros(min(n_unstored, present.size + 1))  # more would not move the median
-    present = np.concatenate([present[~np.isnan(present)], zeros])
-    top, middle = present.max(), np.median(present)
-    if np.array_equal(present, np.round(present)):
-        return bool(top >= 50 and top > 4 * middle)
-    return bool(top >= 1000 and top > 100 * middle)
-
-
-def _transformed(by_feature: Floats, transform: str | None, matrix: Matrix) -> Floats:
-    if transform is None and _looks_like_counts(by_feature):
-        raise InputError(
-            f"{matrix.source}: these look like raw counts, whose largest values would decide every "
-            "distance; choose --transform logcpm, log2 or none"
-        )
-    if transform is None:
-        return by_feature
-    check_choice("transform", transform, TRANSFORMS)
-    if transform == "none":
-        return by_feature
-    if (stored(matrix.values) < 0).any():
-        row, column = (places[0] for places in (matrix.values < 0).nonzero())
-        raise InputError(
-            f"{matrix.source}: row {matrix.row_names[row]!r}, column "
-            f"{matrix.column_names[column]!r} is negative, so {transform} cannot apply; "
-            "are the values logarithms already?"
-        )
-    if transform == "logcpm":
-        depths = by_feature.sum(axis=0) if is_sparse(by_feature) else np.nansum(by_feature, axis=0)
-        if not depths.all():
-            samples = matrix.column_names if by_feature is matrix.values else matrix.row_names
-            empty = some_of(samples[sample] for sample in np.flatnonzero(depths == 0))
-            raise InputError(f"{matrix.source}: sample {empty} has no counts")
-        by_feature = by_feature * (1e6 / depths)
-    return _log2_plus_one(by_feature)
-
-
-def _log2_plus_one(values: Any) -> Floats:
-    if not is_sparse(values):
-        return np.log2(values + 1)
-    logged = values.tocsr(copy=True)
-    logged.data = np.log2(logged.data + 1)
-    return logged
 
 
 def _most_variable(by_feature: Floats, n_kept: int | None) -> Integers:

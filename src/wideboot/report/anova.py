@@ -7,7 +7,7 @@ import polars as pl
 from wideboot.clustering.profiles.result import AnovaResult
 from wideboot.errors import some_of
 from wideboot.report.page import HALF, Page, Plot, Section, Table
-from wideboot.report.wording import counted
+from wideboot.report.wording import TRANSFORMS, counted, matrix_oddities
 
 _CLUSTERS_PER_PLOT = 4
 _MAX_PLOTTED = 12
@@ -53,7 +53,12 @@ def sentences(result: AnovaResult) -> list[str]:
         )
     else:
         lines.append(f"Stable, selected again {often}: {found['stable']:,}.")
-    return lines + _cautions(result)
+    return lines + _transformation(result) + _cautions(result)
+
+
+def _transformation(result: AnovaResult) -> list[str]:
+    formula = TRANSFORMS.get(result.run.options["transform"])
+    return [f"Values were taken as {formula}."] if formula else []
 
 
 def _cautions(result: AnovaResult) -> list[str]:
@@ -69,15 +74,13 @@ def _cautions(result: AnovaResult) -> list[str]:
         lines.append(f"These samples have no values: {some_of(data['empty_samples'])}.")
     smallest, largest = data["range"]
     if smallest >= 0 and largest > _LARGEST_LOG:
-        lines.append(f"Values reach {largest:,.0f}; if they are intensities or counts, take logs.")
+        lines.append(
+            f"Values reach {largest:,.0f}; if they are intensities or counts, take logs "
+            "with --transform."
+        )
     if data["ignored_columns"]:
         lines.append(f"Ignored, as not in the design: {some_of(data['ignored_columns'])}.")
-    if data["repeated_row_names"]:
-        lines.append(
-            f"Rows that share a name are kept apart: {some_of(data['repeated_row_names'])}."
-        )
-    if data["row_names_like_dates"]:
-        lines.append(f"These gene names look like dates: {some_of(data['row_names_like_dates'])}.")
+    lines += matrix_oddities({**data, "ignored_columns": ()})
     if options["residuals"] == "pooled":
         lines.append("Pooled residuals make the noisier genes' intervals too narrow.")
     elif data["degrees_of_freedom"] < _FEW_DEGREES or data["genes_with_endless_intervals"]:
@@ -186,7 +189,8 @@ def _methods(result: AnovaResult) -> str:
             f"Their profiles were clustered by {how if options['k'] else options['method']}, "
             "and each replicate's clusters were matched to the observed ones by largest overlap. "
         )
-    return text + (
+    text += (
         "After Kerr and Churchill (2001), a gene is stable if its result recurred in at least "
         f"{_level(options['stable_level'])} of replicates, with intervals of the observed width."
     )
+    return " ".join([*_transformation(result), text])

@@ -4,11 +4,9 @@ from wideboot.clustering.dendrogram import Dendrogram
 from wideboot.report import trees
 from wideboot.report.page import Page
 from wideboot.report.trees import texts
-from wideboot.report.wording import counted, matrix_oddities
+from wideboot.report.wording import TRANSFORMS, counted, matrix_oddities
 
 __all__ = ["page", "sentences", "texts"]
-
-_TRANSFORMS = {"log2": "log2(x + 1)", "logcpm": "log2(counts per million + 1)"}
 
 
 def sentences(result: Dendrogram) -> list[str]:
@@ -30,8 +28,8 @@ def _what_was_done(result: Dendrogram) -> list[str]:
     steps = [f"Clustered the {data['items']:,} {data['clustered']}"]
     if options["layer"]:
         steps[0] += f" of layer {options['layer']!r}"
-    if options["transform"] in _TRANSFORMS:
-        steps.append(f"as {_TRANSFORMS[options['transform']]}")
+    if options["transform"] in TRANSFORMS:
+        steps.append(f"as {TRANSFORMS[options['transform']]}")
     if options["most_variable"]:
         n_kept, features = data["features_kept"], data["features"]
         steps.append(f"keeping the {n_kept:,} most variable of {data[features]:,} {features}")

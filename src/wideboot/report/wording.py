@@ -5,6 +5,7 @@ from typing import Any
 
 from wideboot.errors import some_of
 
+TRANSFORMS = {"log2": "log2(x + 1)", "logcpm": "log2(counts per million + 1)"}
 _ODDITIES = {
     "ignored_columns": "Ignored columns that are not measurements",
     "ignored_rows": "Ignored rows of totals",

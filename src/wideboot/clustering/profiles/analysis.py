@@ -25,6 +25,7 @@ from wideboot.clustering.profiles.model import build, columns_of, is_within
 from wideboot.clustering.profiles.recurrence import Filter, Recurrence
 from wideboot.clustering.profiles.result import AnovaResult, Residuals
 from wideboot.clustering.profiles.tables import Clusters, cluster_table, contrast_table, item_table
+from wideboot.clustering.transforms import transformed
 from wideboot.errors import InputError, check_choice, check_count, check_fraction
 from wideboot.execution import Runtime
 from wideboot.formats.design import read_design
@@ -34,7 +35,7 @@ from wideboot.inference.contrasts import Contrasts
 from wideboot.inference.least_squares import Fit
 from wideboot.inference.residual_schemes import Pooled, Rows, Scheme
 from wideboot.resampling import DEFAULT_RESAMPLES, Rng, seed_from
-from wideboot.resampling.units import Units
+from wideboot.resampling.schemes import MAX_RESAMPLES
 from wideboot.results import Run
 
 _METHODS = {"gene": "studentized", "pooled": "percentile"}  # for each source of residuals
@@ -50,6 +51,7 @@ def anova(
     covariates: Sequence[str] = (),
     baseline: object = None,
     layer: str | None = None,
+    transform: str | None = None,
     residuals: str = "gene",
     centre: bool = True,
     filter_level: float = 0.99,
@@ -61,7 +63,7 @@ def anova(
     distance: str = "correlation",
     linkage: str = "average",
     stable_level: float = 0.95,
-    n_resamples: int = DEFAULT_RESAMPLES,
+    n_resamples: int | None = None,
     confidence_level: float = 0.95,
     rng: Rng = None,
     replicates: None = None,
@@ -78,6 +80,7 @@ def anova(
         contrast: The factor whose levels are compared with `baseline` (default: the first).
         terms: The model's factors; "a:b" crosses two. `covariates` are its numeric columns.
         layer: One of AnnData's layers, or "raw", in place of X.
+        transform: "log2" or "logcpm", if the data are not logarithms yet; by default "none".
         residuals: Draw errors from each "gene"'s own residuals, or from all of them "pooled".
         centre: Subtract each sample's mean over genes first.
         filter_level: A gene is selected if an interval at this level excludes 0.
@@ -93,6 +96,8 @@ def anova(
     check_fraction("filter_level", filter_level)
     check_fraction("min_correlation", min_correlation, inclusive=True)
     check_fraction("stable_level", stable_level, inclusive=True)
+    n_resamples = DEFAULT_RESAMPLES if n_resamples is None else n_resamples
+    check_count("n_resamples", n_resamples, most=MAX_RESAMPLES)
     if replicates is not None:
         raise InputError("anova resamples residuals, so it cannot use counts given as replicates")
     clusterer = _clusterer(k, method, distance, linkage)
@@ -111,8 +116,8 @@ def anova(
             f"with two levels, profiles only rise or fall, so correlation cannot make {k} "
             "clusters; use -k 2 or --distance euclidean"
         )
-    Units.of(len(table.names), n_resamples, seed)  # checks n_resamples
     matrix = read_measurements(data, table, layer)
+    matrix = replace(matrix, values=transformed(matrix.values, transform or "none", matrix))
     values = _prepared(matrix, centre)
     fit = Fit(model.matrix, values, model.contrasts)
     fitted = fit.degrees_of_freedom > 0
@@ -162,6 +167,7 @@ def anova(
         if source is not None
     } | {
         "layer": layer,
+        "transform": transform,
         "terms": terms,
         "covariates": covariates,
         "contrast": contrast,
