@@ -186,3 +186,11 @@ def test_from_the_command_line_and_from_another_folder(study, command, tmp_path,
     command("merge", "../run", "--no-report")
     assert tables_at(tmp_path / "run") == tables_at(tmp_path / "whole")
     assert not list(tmp_path.glob("*resume*"))
+
+
+@pytest.mark.parametrize("scheme", ["stratified", "plain"])
+def test_a_part_refuses_the_tiny_strata_that_its_merge_would(tmp_path, scheme):
+    wideboot.simulate(tmp_path / "s", cases=20, controls=20, variants=100, rng=1)
+    keywords = {"within": [row // 2 for row in range(40)], "scheme": scheme, "rng": 1}
+    with pytest.raises(wideboot.InputError, match="too few to resample"):
+        wideboot.assoc_part(tmp_path / "s", part=(1, 2), out=tmp_path / "run", **keywords)

@@ -57,7 +57,8 @@ class Resampling:
         if self.given is not None:
             return Given(self.given, len(study.status), self.n_resamples)
         status, size = study.status[study.analysed], self.n_drawn
-        strata = Strata.single(len(status)) if self.scheme == "plain" else _design_strata(study)
+        by_design = _design_strata(study)  # which refuses tiny strata, under any scheme
+        strata = Strata.single(len(status)) if self.scheme == "plain" else by_design
         drawn: Replicates
         if self.scheme == "groups":
             drawn = _by_group(_group_of(study, self.groups), status, size, self.seed)
