@@ -143,3 +143,11 @@ def test_corrections_allow_for_related_subjects():
     ends = ("corrected_ci_lower", "corrected_ci_upper")
     np.testing.assert_allclose(related.hits[:5, ends], once[ends], rtol=0.1)
     assert "widen standard errors 2.0" in wideboot.summary(related)
+
+
+def test_the_summary_says_how_to_correct_a_test_without_p_values(tmp_path):
+    wideboot.simulate(tmp_path / "s", cases=50, controls=50, variants=100, rng=1)
+    keywords = {"test": "naive-bayes", "n_resamples": 20, "rng": 1}
+    assert "only --correction br2" in wideboot.summary(wideboot.assoc(tmp_path / "s", **keywords))
+    corrected = wideboot.assoc(tmp_path / "s", correction="br2", **keywords)
+    assert "after correcting for the winner's curse" in wideboot.summary(corrected)

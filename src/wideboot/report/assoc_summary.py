@@ -7,7 +7,9 @@ from typing import Any
 
 import polars as pl
 
+from wideboot.association.curse.correction import FROM_REPLICATES
 from wideboot.association.result import AssocResult
+from wideboot.association.susceptibility import MIN_HITS
 from wideboot.errors import some_of
 from wideboot.report.wording import counted, dropped, is_inflated, percent
 
@@ -55,6 +57,11 @@ def _answer(result: AssocResult) -> list[str]:
     lines.append(f"{first}.")
     if hit[f"corrected_{result.effect}"] is not None:
         lines.append(_effect(result, hit))
+    elif hit["p_value"] is None and options["correction"] not in FROM_REPLICATES:
+        lines.append(
+            "This test has no p-values, so only --correction br2 or br2-oob can correct its hits "
+            "for the winner's curse."
+        )
     lengths = result.list_stability.filter(pl.col("length") == 10)
     if len(lengths):
         lines.append(
@@ -69,7 +76,8 @@ def _susceptibility(found: Mapping[str, Any], options: Mapping[str, Any]) -> str
     hits = counted(found["n_hits"], "independent hit")
     if found["estimate"] is None:
         return (
-            f"With {hits}, the number of susceptibility variants cannot be estimated; it takes 10."
+            f"With {hits}, the number of susceptibility variants cannot be estimated; "
+            f"it takes {MIN_HITS}."
         )
     estimate, lower, upper = (
         f"{found[key]:,.0f}" if math.isfinite(found[key]) else "unlimited"
