@@ -35,8 +35,11 @@ def options_of(group):
         command = group.get_command(context, name)
         if isinstance(command, click.Group):
             yield from options_of(command)
-        for parameter in command.params:
-            yield from (*parameter.opts, *parameter.secondary_opts)
+        yield from (each for each in command.params if isinstance(each, click.Option))
+
+
+def spellings(option):
+    return {*option.opts, *option.secondary_opts}
 
 
 @pytest.mark.parametrize("section", TUTORIALS, ids=lambda section: section.partition("\n")[0])
@@ -67,7 +70,15 @@ def test_commands_use_options_that_exist(page):
         for arguments in our_commands(code)
         for word in arguments
     }
-    assert {word for word in words if word.startswith("--")} <= set(options_of(cli))
+    known = set().union(*map(spellings, options_of(cli)))
+    assert {word for word in words if word.startswith("--")} <= known
+
+
+def test_the_manual_names_every_option_and_choice():
+    words = {word for page in PAGES for word in re.findall(r"[\w-]+(?:\.\w+)?", page.read_text())}
+    for option in options_of(cli):
+        assert spellings(option) & words, option.opts
+        assert set(getattr(option.type, "choices", ())) <= words, option.opts
 
 
 def test_the_map_of_the_papers_names_real_functions_and_tests():
