@@ -355,3 +355,12 @@ def test_the_number_of_susceptibility_variants_comes_with_the_scan():
     assert f"estimated as {found['estimate']:.0f}" in wideboot.summary(result)
     few = wideboot.assoc(genotypes[:, :5], trait, heritability=0.5, n_resamples=2)
     assert "cannot be estimated" in wideboot.summary(few)
+
+
+@pytest.mark.parametrize("scheme", ["stratified", "plain", "poisson"])
+def test_the_record_says_whether_replicates_kept_the_strata(scheme):
+    genotypes, subjects = np.random.default_rng(0).integers(3, size=(80, 5)), np.arange(80)
+    strata = subjects // 40
+    result = wideboot.assoc(genotypes, subjects % 2, within=strata, scheme=scheme, n_resamples=9)
+    kept = (result.replicates.counts(range(9)) @ strata == 40).all()
+    assert result.findings["resampled_within_strata"] == kept

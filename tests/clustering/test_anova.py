@@ -293,12 +293,16 @@ def test_two_levels_cannot_make_three_clusters_by_correlation(values):
         run(values, terms=[], contrast="batch", k=3)
 
 
-def test_the_summary_names_empty_samples_and_doubts_raw_intensities(values):
-    assert "take logs" not in wideboot.summary(run(values))
+def test_the_summary_names_empty_samples(values):
     values[:, 3] = np.nan
-    text = wideboot.summary(run(2**values))
-    assert "no values: 's3'" in text
-    assert "take logs" in text
+    assert "no values: 's3'" in wideboot.summary(run(values))
+
+
+def test_raw_intensities_must_choose_a_transform(values):
+    with pytest.raises(wideboot.InputError, match="choose --transform"):
+        run(2**values)
+    as_they_are, shifted = run(2**values, transform="none"), run(2**values - 1e4)
+    np.testing.assert_allclose(as_they_are.profiles, shifted.profiles, atol=1e-6)
 
 
 def test_counts_can_be_transformed_first(values):
@@ -307,7 +311,6 @@ def test_counts_can_be_transformed_first(values):
     expected = run(np.log2(1e6 * counts / counts.sum(axis=0) + 1))
     np.testing.assert_allclose(result.profiles, expected.profiles, atol=1e-12)
     assert "log2(counts per million + 1)" in wideboot.summary(result)
-    assert "take logs" not in wideboot.summary(result)
 
 
 def test_the_summary_lists_a_row_of_totals(values, command, files):

@@ -23,7 +23,7 @@ from wideboot.association.plan import Plan
 from wideboot.association.ranks import rank_table
 from wideboot.association.result import AssocResult
 from wideboot.association.resuming import resumable
-from wideboot.association.schemes import Resampling, resamples_within_strata
+from wideboot.association.schemes import Resampling
 from wideboot.association.setup import prepare, selection_from
 from wideboot.execution import Runtime
 from wideboot.execution.ledger import Ledger
@@ -166,7 +166,7 @@ def analyse(plan: Plan, ledger: Ledger) -> AssocResult:
     leads = hit_rows[np.unique(locus, return_index=True)[1]]
     findings = tables.findings(scan, table, is_significant, leads)
     if study.adjustment.within is not None and plan.resampling.given is None:
-        findings["resampled_within_strata"] = resamples_within_strata(study)
+        findings["resampled_within_strata"] = plan.resampling.keeps_strata(study)
     if is_grouped:
         findings["widening_by_groups"] = clustering
     if plan.architecture:

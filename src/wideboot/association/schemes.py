@@ -52,6 +52,10 @@ class Resampling:
     def n_drawn(self) -> int:
         return 0 if self.given is not None else self.n_resamples or DEFAULT_RESAMPLES
 
+    def keeps_strata(self, study: Study) -> bool:
+        """Whether every replicate draws a fixed number from each stratum of `--within`."""
+        return self.scheme not in ("plain", "groups", "poisson") and _has_large_strata(study)
+
     def replicates_of(self, study: Study) -> Replicates:
         """With a count for every subject of the input. Those of dropped subjects are ignored."""
         if self.given is not None:
@@ -72,13 +76,13 @@ class Resampling:
 
 def _design_strata(study: Study) -> Strata:
     status, within = study.status[study.analysed], study.adjustment.strata
-    if within is None or not resamples_within_strata(study):
+    if within is None or not _has_large_strata(study):
         return Strata.of(status)
     return Strata.of(2 * within[study.analysed] + status)
 
 
-def resamples_within_strata(study: Study) -> bool:
-    """Not if they are small, since resampling a part of size n shrinks its variance by 1/n."""
+def _has_large_strata(study: Study) -> bool:
+    """Small ones are pooled, since resampling a part of size n shrinks its variance by 1/n."""
     if (within := study.adjustment.strata) is None:
         return False
     mean_size = Strata.of((2 * within + study.status)[study.analysed]).sizes.mean()

@@ -34,7 +34,7 @@ class _WithLists(click.Command):
 @click.option(
     "--transform",
     type=TRANSFORM,
-    help="log2(x + 1), of the values or of counts per million.  [default: none]",
+    help="log2(x + 1), of the values or of counts per million. Raw values must choose.",
 )
 @click.option(
     "--design", type=FILE, required=True, help="A row per sample, named in the first column."

@@ -11,7 +11,6 @@ from wideboot.report.wording import TRANSFORMS, counted, matrix_oddities
 
 _CLUSTERS_PER_PLOT = 4
 _MAX_PLOTTED = 12
-_LARGEST_LOG = 100  # no instrument's logarithms come near this
 _FEW_DEGREES = 4  # with fewer, a gene's residuals take too few values to stand for its errors
 _TAIL_REPLICATES = 2  # beyond each end of the filter's interval, for that end to mean anything
 
@@ -72,12 +71,6 @@ def _cautions(result: AnovaResult) -> list[str]:
         lines.append(f"Left out {counted(data['missing_values'], 'missing value')}, gene by gene.")
     if data["empty_samples"]:
         lines.append(f"These samples have no values: {some_of(data['empty_samples'])}.")
-    smallest, largest = data["range"]
-    if smallest >= 0 and largest > _LARGEST_LOG:
-        lines.append(
-            f"Values reach {largest:,.0f}; if they are intensities or counts, take logs "
-            "with --transform."
-        )
     if data["ignored_columns"]:
         lines.append(f"Ignored, as not in the design: {some_of(data['ignored_columns'])}.")
     lines += matrix_oddities({**data, "ignored_columns": ()})

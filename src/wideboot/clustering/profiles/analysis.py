@@ -38,6 +38,7 @@ from wideboot.resampling import DEFAULT_RESAMPLES, Rng, seed_from
 from wideboot.resampling.schemes import MAX_RESAMPLES
 from wideboot.results import Run
 
+_LARGEST_LOG = 100  # no instrument's logarithms come near this
 _METHODS = {"gene": "studentized", "pooled": "percentile"}  # for each source of residuals
 _CLUSTERERS = {"hclust": groupings.hierarchical, "pam": groupings.around_medoids}
 
@@ -80,7 +81,8 @@ def anova(
         contrast: The factor whose levels are compared with `baseline` (default: the first).
         terms: The model's factors; "a:b" crosses two. `covariates` are its numeric columns.
         layer: One of AnnData's layers, or "raw", in place of X.
-        transform: "log2" or "logcpm", if the data are not logarithms yet; by default "none".
+        transform: "log2" or "logcpm", if the data are not logarithms yet; "none" if they only
+            look raw.
         residuals: Draw errors from each "gene"'s own residuals, or from all of them "pooled".
         centre: Subtract each sample's mean over genes first.
         filter_level: A gene is selected if an interval at this level excludes 0.
@@ -117,7 +119,7 @@ def anova(
             "clusters; use -k 2 or --distance euclidean"
         )
     matrix = read_measurements(data, table, layer)
-    matrix = replace(matrix, values=transformed(matrix.values, transform or "none", matrix))
+    matrix = replace(matrix, values=_as_logarithms(matrix, transform))
     values = _prepared(matrix, centre)
     fit = Fit(model.matrix, values, model.contrasts)
     fitted = fit.degrees_of_freedom > 0
@@ -231,6 +233,16 @@ def _clusterer(
         return None
     check_count("k", k, least=2)
     return partial(_CLUSTERERS[method], k=k, distance=distance, linkage=linkage)
+
+
+def _as_logarithms(matrix: Matrix, transform: str | None) -> Floats:
+    values = matrix.values
+    if transform is None and (values > _LARGEST_LOG).any() and not (values < 0).any():
+        raise InputError(
+            f"{matrix.source}: values reach {np.nanmax(values):,.0f}, so they look like raw counts "
+            "or intensities; choose --transform logcpm, log2 or none"
+        )
+    return transformed(values, transform or "none", matrix)
 
 
 def _prepared(matrix: Matrix, centre: bool) -> Floats:
