@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import xlsxwriter
 
 import wideboot
 from wideboot import InputError
@@ -87,15 +86,6 @@ def test_a_vcf_header_without_end():
     Path("v.vcf.gz").write_bytes(gzip.compress(b"##fileformat=VCFv4.2\n##") + gigabyte())
     with pytest.raises(InputError, match="limit of 256 MiB"):
         read_vcf("v.vcf.gz")
-
-
-def test_a_stray_cell_far_from_a_workbooks_table():
-    with xlsxwriter.Workbook("w.xlsx") as book:
-        sheet = book.add_worksheet()
-        sheet.write_row(0, 0, ["id", "a"])
-        sheet.write(1_000_000, 10, "x")
-    with pytest.raises(InputError, match="1,000,001 rows and 11 columns"):
-        read_matrix("w.xlsx")
 
 
 def test_sparse_counts_may_compress_well_but_no_text_may_pass_the_limit(monkeypatch):

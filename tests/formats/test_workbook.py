@@ -1,12 +1,15 @@
 from datetime import date
+from zipfile import ZipFile
 
 import numpy as np
 import pytest
+import python_calamine
 import xlsxwriter
 from studies import plain_tables, random_study, write_fileset
 
 import wideboot
 from wideboot import InputError
+from wideboot.formats import sheet_spans
 from wideboot.formats.matrix import read_matrix
 
 
@@ -58,3 +61,57 @@ def test_faults_are_named(tmp_path):
         read_matrix(path)
     with pytest.raises(InputError, match="empty"):
         read_matrix(workbook(tmp_path, []))
+
+
+def with_far_cell(folder, suffix, row, column, value):
+    """A table of one value, and a cell that is only formatted if `value` is None."""
+    path = folder / f"far{suffix}"
+    if suffix == ".xlsx":
+        with xlsxwriter.Workbook(path) as book:
+            sheet = book.add_worksheet("A & B")
+            sheet.write_row(0, 0, ["id", "a"])
+            sheet.write_row(1, 0, ["x", 3])
+            sheet.write(row, column, value, book.add_format({"bold": True}))
+            book.add_worksheet("never read").write_column(0, 0, [1, *[None] * 9999, 1])
+            book.worksheets()[1].write(0, 9999, 1)
+        return path
+
+    def cell(text):
+        kind = ' office:value-type="string"' if text else ""
+        return f"<table:table-cell{kind}><text:p>{text or ''}</text:p></table:table-cell>"
+
+    gap = f'<table:table-cell table:number-columns-repeated="{column}"/>'
+    rows = [
+        (1, cell("id") + cell("a")),
+        (1, cell("x") + cell("3")),
+        (row - 2, gap),
+        (1, gap + cell(value)),
+    ]
+    table = "".join(
+        f'<table:table-row table:number-rows-repeated="{n}">{cells}</table:table-row>'
+        for n, cells in rows
+    )
+    with ZipFile(path, "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr(
+            "content.xml", f'<table:table table:name="A &amp; B">{table}</table:table>'
+        )
+    return path
+
+
+@pytest.mark.parametrize("suffix", [".xlsx", ".ods"])
+def test_a_far_cell_is_refused_before_its_sheet_is_loaded(tmp_path, monkeypatch, suffix):
+    def never(*_, **__):
+        pytest.fail("the sheet was loaded")
+
+    monkeypatch.setattr(sheet_spans, "_CHUNK", 7)
+    loader = "get_sheet_by_name" if suffix == ".xlsx" else "from_filelike"
+    monkeypatch.setattr(python_calamine.CalamineWorkbook, loader, never)
+    with pytest.raises(InputError, match="'A & B' spans 90,001 rows and 1,001 columns"):
+        read_matrix(with_far_cell(tmp_path, suffix, 90_000, 1000, "x"))
+
+
+@pytest.mark.parametrize("suffix", [".xlsx", ".ods"])
+def test_a_far_cell_that_is_only_formatted_does_no_harm(tmp_path, suffix):
+    assert read_matrix(with_far_cell(tmp_path, suffix, 90_000, 1000, None)).values.tolist() == [[3]]

@@ -1,0 +1,88 @@
+"""How far apart a sheet's filled cells lie, from its XML.
+
+calamine takes 32 bytes or more for every cell between them before it can tell us.
+"""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from math import inf
+from posixpath import normpath
+from xml.etree.ElementTree import fromstring
+from xml.parsers.expat import ParserCreate
+from zipfile import ZipFile
+
+# Cells that are only formatted have no element inside. An XML parser would be several times slower.
+_FILLED_CELL = re.compile(
+    rb"""<(?:\w++:)?c(?>[^<>]*?\sr=["'])([A-Z]{1,3})(\d{1,9})[^<>]*+(?<!/)>\s*+<[^/]"""
+)
+_CHUNK, _OVERLAP = 1 << 20, 1 << 10  # bytes; a cell's tag may lie across two chunks
+_ODS_CONTENT = "content.xml"
+
+
+@dataclass
+class _Range:
+    first: float = inf
+    end: int = 0
+
+    def cover(self, start: int, length: int = 1) -> None:
+        self.first, self.end = min(self.first, start), max(self.end, start + length)
+
+    def __len__(self) -> int:
+        return int(max(0, self.end - self.first))
+
+
+def xlsx_span(archive: ZipFile, sheet: str) -> tuple[int, int]:
+    """The rows and columns from corner to corner, of the cells that state their place."""
+    rows, columns, text = _Range(), _Range(), b""
+    with archive.open(_xlsx_member(archive, sheet)) as file:
+        while chunk := file.read(_CHUNK):
+            text = text[-_OVERLAP:] + chunk
+            cells = _FILLED_CELL.findall(text)
+            for number in {number for _, number in cells}:
+                rows.cover(int(number))
+            for letters in {letters for letters, _ in cells}:
+                columns.cover(sum((code - 64) * 26**at for at, code in enumerate(letters[::-1])))
+    return len(rows), len(columns)
+
+
+def _xlsx_member(archive: ZipFile, sheet: str) -> str:
+    members = {name.lower().replace("\\", "/"): name for name in archive.namelist()}
+    book, links = (
+        fromstring(archive.read(members[name]))
+        for name in ("xl/workbook.xml", "xl/_rels/workbook.xml.rels")
+    )
+    entry = next(entry for entry in book.iterfind(".//{*}sheet") if entry.get("name") == sheet)
+    key = next(value for name, value in entry.items() if name.endswith("}id"))
+    target = next(link.attrib["Target"] for link in links if link.get("Id") == key)
+    return members[normpath("xl/" + target.lower().removeprefix("/").removeprefix("xl/"))]
+
+
+def is_ods(archive: ZipFile) -> bool:
+    return _ODS_CONTENT in archive.namelist()
+
+
+def ods_spans(archive: ZipFile) -> dict[str, tuple[int, int]]:
+    """The rows and columns from corner to corner of every sheet that holds anything."""
+    ranges: dict[str, tuple[_Range, _Range]] = defaultdict(lambda: (_Range(), _Range()))
+    sheet, row, n_rows, column = "", 0, 0, 0
+
+    def enter(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal sheet, row, n_rows, column
+        if tag == "table:table":
+            sheet, row, n_rows = attributes.get("table:name", ""), 0, 0
+        elif tag == "table:table-row":
+            row, column = row + n_rows, 0
+            n_rows = int(attributes.get("table:number-rows-repeated", 1))
+        elif tag in ("table:table-cell", "table:covered-table-cell"):
+            n_columns = int(attributes.get("table:number-columns-repeated", 1))
+            if "office:value-type" in attributes:
+                ranges[sheet][0].cover(row, n_rows)
+                ranges[sheet][1].cover(column, n_columns)
+            column += n_columns
+
+    parser = ParserCreate()
+    parser.StartElementHandler = enter
+    with archive.open(_ODS_CONTENT) as file:
+        parser.ParseFile(file)
+    return {name: (len(rows), len(columns)) for name, (rows, columns) in ranges.items()}
