@@ -15,9 +15,11 @@ from wideboot.formats.matrix_text import choose_columns
 from wideboot.formats.text import CLEAR_DECIMAL_COMMA, parse_numbers, read_table
 
 # Fewer than in a column of numbers: "none" and "null" are real treatments and genotypes.
-_ABSENT = ("", "NA", "N/A", "#N/A", "#NA", "NaN", "nan")
+# Not every word for a missing value: "none", "null" and "Na" may well be treatments.
+_ABSENT = r"^(|NA|NaN|nan|\.|(?i:#?N/A|#NA)|#(DIV/0|NULL|NUM|REF|VALUE)!|#NAME\?)$"
 # Patterns, and what to keep of them, that give 1,000 as 1, 0.50 as 0.5, and 01 as 1.
 _IDLE_ZEROS = ((r"^(-?\d+)[.,]0+$", "$1"), (r"^(-?\d+[.,]\d+?)0+$", "$1"), (r"^0+(\d+)$", "$1"))
+_INVISIBLE = r"[\p{Cc}\p{Cf}]"
 _HEADER_LINES = 20  # titles and notes above the header end within these
 
 
@@ -38,7 +40,7 @@ class Design:
 
     def labels(self, column: str) -> pl.Series:
         cells = self.columns[column]
-        if (absent := np.flatnonzero(cells.is_in(_ABSENT))).size:
+        if (absent := np.flatnonzero(cells.str.contains(_ABSENT))).size:
             rows = some_of(self.names[row] for row in absent)
             raise InputError(f"{self.source}: no {column} for {rows}; fill it in or remove the row")
         return cells
@@ -69,7 +71,7 @@ def as_levels(labels: pl.Series) -> pl.Series:
 
 def refuse_alike(levels: pl.Series, owner: str) -> None:
     """A slip of the keyboard, or genotypes such as Aa and aa? Is 1,000 one, or a thousand?"""
-    keys = levels.str.to_lowercase().str.strip_suffix(".")
+    keys = levels.str.replace_all(_INVISIBLE, "").str.to_lowercase().str.strip_suffix(".")
     for pattern, kept in _IDLE_ZEROS:
         keys = keys.str.replace(pattern, kept)
     if len(alike := levels.filter(keys.is_duplicated())):
