@@ -1,6 +1,7 @@
 """regenie's leave-one-chromosome-out predictions: a row per chromosome, a column per subject."""
 
 import os
+import re
 
 import numpy as np
 import polars as pl
@@ -12,9 +13,11 @@ from wideboot.formats.genotypes import Subjects
 from wideboot.formats.matrix import repeated
 from wideboot.formats.text import parse_numbers, read_text
 
+_NAME = re.compile(r"(?i)\.loco(\.(gz|bz2|xz|zst))?$")
+
 
 def is_loco(path: StrPath) -> bool:
-    return os.fspath(path).removesuffix(".gz").endswith(".loco")
+    return bool(_NAME.search(os.fspath(path)))
 
 
 def read_loco(path: StrPath, subjects: Subjects, chromosomes: set[str]) -> Floats:
