@@ -175,6 +175,7 @@ def drop_last_line(text):
         ("p.psam", lambda text: text.replace(b"s1\tNA", b"s1\t1\t2"), "line 3: 5 fields"),
         ("p.psam", lambda text: text.replace(b"s1\tNA", b"s1"), "line 3: expected 4"),
         ("v.vcf", lambda text: text.replace(b"\ts1\t", b"\t"), "names 69 subjects.*has 70 calls"),
+        ("v.vcf", lambda text: text[:-1] + b"\t0/0\n", "record 30 has 71 calls"),
         ("v.vcf", lambda text: text.replace(b"\ts1\t", b"\t\xe9\t"), "must be UTF-8"),
         ("v.vcf", lambda text: text[: text.index(b"\tv29") + 6], "record 30.*cut short"),
         ("v.vcf", lambda text: text.replace(b"v3\tG", b"v3\t\xe9"), "is not UTF-8"),
@@ -203,12 +204,26 @@ def test_ds_of_a_type_that_holds_no_number():
         open_files(["d.vcf"])
 
 
-@pytest.mark.parametrize("contigs", [["scaffold_1"], ["7", "chr8"]])
-def test_a_malformed_call_on_a_contig_that_the_header_lacks(contigs):
-    records = [(f"{contig} 5 v G A", "GT", "0/0 0/1 1/1 0/0") for contig in contigs]
-    assert list(small_vcf(*records).variants["chromosome"]) == contigs
-    with pytest.raises(InputError, match=f"record {len(contigs)}.*malformed"):
-        small_vcf(*records[:-1], (records[-1][0], "GT", "0/0 NA 1/1 0/0"))
+@pytest.mark.parametrize("contig", ["7", "scaffold_1", "HLA-A*01:01", "gi|9|ref|NC_1.2|"])
+@pytest.mark.parametrize("n_before", [0, 1])
+def test_a_malformed_record_on_a_contig_that_the_header_lacks(contig, n_before):
+    records = [(f"{name} 5 v G A", "GT", "0/0 0/1 1/1 0/0") for name in ["a"] * n_before + [contig]]
+    source = small_vcf(*records)
+    assert (source.variants["chromosome"][-1], list(copies_of(source)[:, -1])) == (
+        contig,
+        [0, 1, 2, 0],
+    )
+    head, _, last = Path("s.vcf").read_text().rstrip().rpartition("\n")
+    cut_short = [last[:end] for end in range(1, last.rindex("\t"))]
+    for faulty in [last.replace("0/1", "NA"), last.replace("\t5\t", "\tx\t"), *cut_short]:
+        Path("s.vcf").write_text(f"{head}\n{faulty}\n")
+        with pytest.raises(InputError, match=f"record {len(records)}.*malformed"):
+            open_files(["s.vcf"])
+
+
+def test_blank_lines_among_a_vcfs_records_are_passed_over():
+    edit("v.vcf", lambda text: re.sub(rb"\n(1\t\d000\t)", rb"\n\n \r\n\t\t\t\n\1", text) + b"\n\n")
+    assert_array_equal(copies_of(open_files(["v.vcf"])), GENOTYPES)
 
 
 def test_gt_declared_as_a_number():

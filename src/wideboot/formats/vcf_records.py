@@ -2,11 +2,11 @@
 
 import logging
 import os
-import re
-from collections.abc import Iterator
-from itertools import count
+from collections.abc import Generator, Iterator
+from contextlib import closing, suppress
+from itertools import repeat
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from xopen import xopen
 
@@ -15,8 +15,7 @@ from wideboot.extras import import_extra
 
 _SLOW_BYTES = 50 << 20  # from here on, say what the wait is for
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
-_MAX_HEAD = 256 << 20  # bytes
-_USUAL_CONTIGS = (*range(100), "X", "Y", "XY", "M", "MT")
+_MAX_BYTES = 256 << 20  # of the header, and of a record; htslib would hold any amount
 _FIXED_FIELDS = 9  # before the first subject's
 
 log = logging.getLogger(__name__)
@@ -28,10 +27,10 @@ def open_reader(path: Path) -> tuple[Any, list[str]]:
     size = _check_end_marker(path)
     cyvcf2.cyvcf2.set_htslib_log_level(0)  # it would print harmless warnings, and repeat errors
     try:
-        first = _first_record(path)
+        with xopen(path, "rb", threads=0) as file:
+            _skip_header(file, path)
         reader = cyvcf2.VCF(os.fspath(path.absolute()))
         names = reader.samples
-        _declare_contigs(reader, first)
     except InputError:
         raise
     except Exception:  # cyvcf2 raises no narrower kind
@@ -42,12 +41,6 @@ def open_reader(path: Path) -> tuple[Any, list[str]]:
         ) from None
     if not names:
         raise InputError(f"{path}: lists only sites; it has no subjects")
-    n_fields = first.count(b"\t") + 1
-    if n_fields > _FIXED_FIELDS + len(names):  # htslib would ignore the last calls
-        raise InputError(
-            f"{path}: the header names {len(names):,} subjects, but the first record has "
-            f"{n_fields - _FIXED_FIELDS:,} calls; a name has probably been lost"
-        )
     if size > _SLOW_BYTES:
         log.info("Reading %s.", path)
     return reader, names
@@ -67,47 +60,70 @@ def _check_end_marker(path: Path) -> int:
     return size
 
 
-def _declare_contigs(reader: Any, first_record: bytes) -> None:
-    """cyvcf2 crashes on a malformed call in the first record of a contig that the header lacks."""
-    if own := re.match(rb"[\w.-]+(?=\t)", first_record):
-        usual = (f"{prefix}{name}" for prefix in ("", "chr") for name in _USUAL_CONTIGS)
-        for contig in (own[0].decode(), *usual):
-            reader.add_to_header(f"##contig=<ID={contig}>")
-
-
-def _first_record(path: Path) -> bytes:
-    """Its line; nothing for BCF, whose records state their number of calls."""
-    with xopen(path, "rb", threads=0) as file:
-        if file.read(3) == b"BCF":
-            return b""
-        left = _MAX_HEAD - len(file.readline(_MAX_HEAD))
-        while (line := file.readline(left)).startswith(b"#"):
-            left -= len(line)
-    if len(line) == left:  # htslib would hold it all
-        raise InputError(
-            f"{path}: the header and the first record pass the limit of {_MAX_HEAD >> 20} MiB"
-        )
-    return line.rstrip()
+def _skip_header(file: IO[bytes], path: Path) -> bool:
+    """Go to the first record. Return whether the file is text, as opposed to BCF."""
+    if file.read(3) == b"BCF":
+        return False
+    left = _MAX_BYTES - len(file.readline(_MAX_BYTES))
+    while (line := file.readline(left)).startswith(b"##") or line.isspace():
+        left -= len(line)
+    if len(line) == left:
+        raise InputError(f"{path}: the header passes the limit of {_MAX_BYTES >> 20} MiB")
+    return True
 
 
 def records(reader: Any, path: Path) -> Iterator[Any]:
-    previous = None
-    for number in count(1):
+    number, previous = 1, None
+    with closing(_prepared(reader, path)) as turns:
         try:
-            record = next(reader)
-            if not record.CHROM.strip():  # a blank line; htslib lets only the first one pass
-                continue
-            if not record.FORMAT:
-                raise EOFError
-        except StopIteration:
-            return
+            for _ in turns:
+                if (record := next(reader, None)) is None:
+                    return
+                if not record.CHROM.strip() or not record.FORMAT:
+                    raise EOFError
+                yield (previous := record)
+                number += 1
+        except InputError:
+            raise
         except Exception:
             after = "" if previous is None else f" (after {site(previous)})"
             raise InputError(
-                f"{path}, record {number:,}{after}: cannot be parsed; it is blank or cut short, "
-                "lacks a tab-separated field, ends in a space, or has a malformed position or call"
+                f"{path}, record {number:,}{after}: cannot be parsed; it is cut short, lacks a "
+                "tab-separated field, ends in a space, or has a malformed position or call"
             ) from None
-        yield (previous := record)
+
+
+def _prepared(reader: Any, path: Path) -> Generator[None, None, None]:
+    """Yield whenever `reader` may parse a record, having looked at that record's line first.
+
+    cyvcf2 overlooks htslib's failure to parse the first record of an undeclared contig, and
+    crashes on the remains. So each contig is declared just before it is met.
+    """
+    n_subjects = len(reader.samples)
+    declared = {entry["ID"] for entry in reader.header_iter() if entry.type == "CONTIG"}
+    with xopen(path, "rb", threads=0) as file:
+        if not _skip_header(file, path):  # BCF's records state their contig and calls by number
+            yield from repeat(None)
+        number = 0
+        while line := file.readline(_MAX_BYTES):
+            if len(line) == _MAX_BYTES:
+                raise InputError(f"{path}: a record passes the limit of {_MAX_BYTES >> 20} MiB")
+            line = line.removesuffix(b"\n").removesuffix(b"\r")
+            if (contig := line.partition(b"\t")[0].decode()) not in declared:
+                declared.add(contig)
+                with suppress(Exception):  # htslib then refuses the name too
+                    reader.add_to_header(f"##contig=<ID={contig}>")
+            if not (line := line.rstrip()):
+                with suppress(Exception):  # it fails, but moves on
+                    next(reader)
+                continue
+            number += 1
+            if (n_calls := line.count(b"\t") + 1 - _FIXED_FIELDS) > n_subjects:
+                raise InputError(  # htslib would ignore the last calls
+                    f"{path}: the header names {n_subjects:,} subjects, but record {number:,} has "
+                    f"{n_calls:,} calls; a name has been lost, or a tab added"
+                )
+            yield
 
 
 def site(record: Any) -> str:
