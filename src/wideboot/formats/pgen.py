@@ -19,6 +19,7 @@ from wideboot.files import StrPath, suffixed
 from wideboot.formats import plink
 from wideboot.formats.genotypes import Genotypes, Subjects
 from wideboot.formats.packing import nearest_calls, pack_copies, to_units
+from wideboot.formats.stamp import Stamp
 from wideboot.formats.text import TextTable, read_table, read_text, split_table
 
 SUFFIXES = (".pgen", ".pvar", ".pvar.zst", ".psam")
@@ -39,8 +40,8 @@ _DOSAGE_TRACK = 0x60  # bits of a record's type
 class _Readers:
     """Lends pgenlib's readers, since each can serve only one thread at a time."""
 
-    def __init__(self, path: Path, n_subjects: int, n_alleles: Integers) -> None:
-        self._path, self._n_subjects = path, n_subjects
+    def __init__(self, path: Path, stamp: Stamp, n_subjects: int, n_alleles: Integers) -> None:
+        self._path, self._stamp, self._n_subjects = path, stamp, n_subjects
         self._offsets = np.cumsum(np.append(0, n_alleles), dtype=np.uintp)
         self._idle: deque[Any] = deque(maxlen=_IDLE_READERS)
 
@@ -49,11 +50,12 @@ class _Readers:
 
     @contextmanager
     def lend(self) -> Iterator[Any]:
-        try:
-            reader = self._take()
-            yield reader
-        except RuntimeError as error:  # pgenlib's only kind, often with a bare number
-            raise InputError(f"{self._path}: is truncated or damaged ({error})") from None
+        with self._stamp.reading():
+            try:
+                reader = self._take()
+                yield reader
+            except RuntimeError as error:  # pgenlib's only kind, often with a bare number
+                raise InputError(f"{self._path}: is truncated or damaged ({error})") from None
         self._idle.append(reader)
 
     def _take(self) -> Any:
@@ -130,6 +132,7 @@ def read_pfileset(prefix: StrPath) -> Pfileset:
     """Read the subjects and variants, and check that the `.pgen` agrees with them."""
     pgen, pvar, psam = paths = pfileset_paths(prefix)
     import_extra("pgenlib", "pgen", pgen)
+    stamp = Stamp(pgen)
     try:
         sizes, has_dosages = _read_header(pgen)
     except OSError as error:
@@ -143,7 +146,7 @@ def read_pfileset(prefix: StrPath) -> Pfileset:
         )
     n_alleles = variants["effect_allele"].str.count_matches(",", literal=True).to_numpy() + 2
     records = np.flatnonzero(n_alleles == 2).astype(np.uint32)
-    readers = _Readers(pgen, len(subjects), n_alleles)
+    readers = _Readers(pgen, stamp, len(subjects), n_alleles)
     with readers.lend() as reader:  # pgenlib notices a truncated file only on reaching the cut
         reader.read(len(variants) - 1, np.empty(len(subjects), np.int8))
     stores_dosages = bool(np.broadcast_to(has_dosages, len(variants))[records].any())

@@ -13,6 +13,7 @@ from wideboot.errors import InputError
 from wideboot.files import StrPath, suffixed
 from wideboot.formats.genotypes import VARIANT_COLUMNS, Genotypes, Subjects
 from wideboot.formats.rows import read_rows
+from wideboot.formats.stamp import Stamp
 from wideboot.formats.text import TextTable, is_missing, parse_numbers, read_table
 
 SUFFIXES = (".bed", ".bim", ".fam")
@@ -24,17 +25,16 @@ _PADDING_SAMPLE = 500  # variants
 class Fileset(Genotypes):
     effect_allele = "the allele in column 5 of the .bim"
 
+    stamp: Stamp
+
     @property
     def row_bytes(self) -> int:
         return -(-len(self.subjects) // 4)
 
     def read(self, rows: Integers) -> Integers:
         out = np.empty((len(rows), self.n_words * 8), np.uint8)
-        try:
-            with self.files[0].open("rb", buffering=0) as file:
-                read_rows(file, rows, out[:, : self.row_bytes], start=len(MAGIC))
-        except OSError as error:
-            raise InputError(f"{self.files[0]}: {error.strerror or error}") from None
+        with self.stamp.reading(), self.files[0].open("rb", buffering=0) as file:
+            read_rows(file, rows, out[:, : self.row_bytes], start=len(MAGIC))
         return out.view("<u8")
 
 
@@ -54,15 +54,16 @@ def without_suffix(path: StrPath, suffixes: Sequence[str]) -> str:
 def read_fileset(prefix: StrPath) -> Fileset:
     """Read the subjects and variants, and check that the `.bed` agrees with them."""
     bed, bim, fam = paths = fileset_paths(prefix)
-    size = _check_magic(bed)
-    fileset = Fileset(
-        fam_subjects(read_table(fam, plink=True)), bim_variants(read_table(bim, plink=True)), paths
-    )
+    stamp = Stamp(bed)
+    with stamp.reading():
+        _check_magic(bed)
+    subjects = fam_subjects(read_table(fam, plink=True))
+    fileset = Fileset(subjects, bim_variants(read_table(bim, plink=True)), paths, stamp)
     n_subjects, n_variants = len(fileset.subjects), len(fileset.variants)
     expected = len(MAGIC) + n_variants * fileset.row_bytes
-    if size != expected:
+    if stamp.size != expected:
         raise InputError(
-            f"{bed}: has {size:,} bytes, but {n_variants:,} variants in {bim.name} and "
+            f"{bed}: has {stamp.size:,} bytes, but {n_variants:,} variants in {bim.name} and "
             f"{n_subjects:,} subjects in {fam.name} need {expected:,}; one of the three files "
             "is truncated or belongs to another fileset"
         )
@@ -77,13 +78,9 @@ def read_fileset(prefix: StrPath) -> Fileset:
     return fileset
 
 
-def _check_magic(bed: Path) -> int:
-    """Return the file's size."""
-    try:
-        with bed.open("rb") as file:
-            magic, size = file.read(len(MAGIC)), os.fstat(file.fileno()).st_size
-    except OSError as error:
-        raise InputError(f"{bed}: {error.strerror}") from None
+def _check_magic(bed: Path) -> None:
+    with bed.open("rb") as file:
+        magic = file.read(len(MAGIC))
     if magic == MAGIC[:2] + b"\x00":
         raise InputError(
             f"{bed}: is in the old individual-major layout; "
@@ -91,7 +88,6 @@ def _check_magic(bed: Path) -> int:
         )
     if magic != MAGIC:
         raise InputError(f"{bed}: not a PLINK 1 genotype file (its first three bytes are wrong)")
-    return size
 
 
 def require_fields(table: TextTable, width: int, fields: str, filled: Iterable[int]) -> None:
