@@ -3,6 +3,7 @@
 import gzip
 import re
 import sys
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -112,6 +113,18 @@ def test_pvar_and_psam_as_people_save_them(change):
     edit("p.pvar", change)
     edit("p.psam", change)
     assert_frame_equal(wideboot.assoc(open_files(["p"]), n_resamples=20, rng=1).variants, scan("b"))
+
+
+def test_a_pvars_info_is_not_held_in_memory(monkeypatch):
+    monkeypatch.setattr("wideboot.formats.text._CHUNK", 70_000)
+    edit("p.pvar", lambda text: text.replace(b"AF=0.5", b'NOTE="a b"' * 30_000))
+    tracemalloc.start()
+    try:
+        source = open_files(["p"])
+        assert tracemalloc.get_traced_memory()[1] < Path("p.pvar").stat().st_size / 3
+    finally:
+        tracemalloc.stop()
+    assert_frame_equal(source.variants, open_files(["b"]).variants)
 
 
 def test_a_compressed_pvar_and_plink_1_layouts():

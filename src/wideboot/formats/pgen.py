@@ -26,6 +26,7 @@ SUFFIXES = (".pgen", ".pvar", ".pvar.zst", ".psam")
 _PVAR_COLUMNS = ("CHROM", "POS", "ALT", "REF", "ID")  # in the order of `VARIANT_COLUMNS`
 _PEDIGREE_COLUMNS = ("FID", "IID", "PAT", "MAT", "SEX")
 _SPECIES = re.compile(r"^##chrSet=<.*?(autosomePair|haploidAutosome)Ct=(\d{1,3})", re.MULTILINE)
+_UP_TO_INFO = re.compile(r"^#CHROM\t(?:\S+\t)*?INFO(?=[\t\n])", re.MULTILINE)
 _HEADER_LENGTH = 1 << 20  # PLINK writes the species near the top
 _CHUNK_BYTES = 1 << 19  # unpacked at a time, so that they are still in cache when we pack them
 _IDLE_READERS = 8  # each holds a file open, and a study may have dozens of files
@@ -210,9 +211,24 @@ def _split_header(table: TextTable, needed: tuple[str, ...]) -> tuple[list[str],
     return headings, body
 
 
+class _InfoDropper:
+    """Turns a .pvar's INFO cells into dots. In imputed data they are most of the file."""
+
+    def __init__(self) -> None:
+        self._column = 0
+
+    def __call__(self, lines: str) -> str:
+        if not self._column and (header := _UP_TO_INFO.search(lines)):
+            self._column = header[0].count("\t")
+        if not self._column:
+            return lines
+        cell = rf"(?m)^([^#\s]\S*\t(?:\S+\t){{{self._column - 1}}})[^\t\n]+"
+        return pl.Series([lines]).str.replace_all(cell, "${1}.").item()
+
+
 def _read_pvar(path: Path) -> tuple[pl.DataFrame, int | None]:
     """The variants, and the species' number of autosomes if the header gives it."""
-    text = read_text(path)
+    text = read_text(path, _InfoDropper())
     species = _SPECIES.search(text, endpos=_HEADER_LENGTH)
     if species and species[1] == "haploidAutosome":
         raise InputError(f"{path}: declares a haploid species, but autosomes must be diploid")

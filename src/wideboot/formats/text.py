@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
@@ -28,12 +29,15 @@ _PLAIN_SIZE = 100_000  # characters; below this there is nothing to gain
 _MAX_PADDING = 10_000_000  # cells that short rows may add, beyond as many as the file holds
 
 
-def read_text(path: StrPath) -> str:
-    """A whole UTF-8 file, compressed or not, with `\\n` line ends; or a workbook's sheet."""
+def read_text(path: StrPath, shorten: Callable[[str], str] | None = None) -> str:
+    """A whole UTF-8 file, compressed or not, with `\\n` line ends; or a workbook's sheet.
+
+    `shorten` gets each run of whole lines as it is read, and returns what is worth keeping.
+    """
     try:
         if Path(path).suffix.lower() in workbook.SUFFIXES:
             return workbook.sheet_as_text(Path(path))
-        return _decode(Path(path))
+        return _decode(Path(path), shorten)
     except MemoryError:
         raise InputError(f"{os.fspath(path)}: too large for the memory that is free") from None
     except UnicodeDecodeError:
@@ -43,16 +47,19 @@ def read_text(path: StrPath) -> str:
         raise InputError(f"{os.fspath(path)}: {cause}") from None
 
 
-def _decode(path: Path) -> str:
-    chunks, size = [], 0
+def _decode(path: Path, shorten: Callable[[str], str] | None) -> str:
+    chunks, unfinished, size = list[str](), list[str](), 0
     with path.open("rb") as raw, xopen(raw, "rt", encoding="utf-8-sig", threads=0) as file:
         stored = os.fstat(raw.fileno()).st_size
         check_size(stored, stored)
         while chunk := file.read(_CHUNK):
-            chunks.append(chunk)
             size += len(chunk)
             check_size(size, raw.tell() if raw.seekable() else size)
-    return "".join(chunks)
+            if shorten and (end := chunk.rfind("\n") + 1):
+                chunks.append(shorten("".join([*unfinished, chunk[:end]])))
+                unfinished, chunk = [], chunk[end:]
+            unfinished.append(chunk)
+    return "".join(chunks + unfinished)
 
 
 @dataclass(frozen=True)
