@@ -152,8 +152,10 @@ def read_pfileset(prefix: StrPath) -> Pfileset:
         reader.read(len(variants) - 1, np.empty(len(subjects), np.int8))
     stores_dosages = bool(np.broadcast_to(has_dosages, len(variants))[records].any())
     n_skipped = len(variants) - len(records)
+    if n_skipped:  # otherwise not worth the memory of a copy
+        variants = variants[records]
     return Pfileset(
-        subjects, variants[records], paths, records, n_skipped, stores_dosages, readers, autosomes
+        subjects, variants, paths, records, n_skipped, stores_dosages, readers, autosomes
     )
 
 
