@@ -13,6 +13,7 @@ PERMUTATION_BATCH = 2048  # in a pass. It is fixed, since parts keep their count
 _PER_VARIANT_READ, _PER_VARIANT, _PER_REGRESSION = 110, 145, 130
 # The allocator keeps freed columns, until they are so long that it maps each by itself.
 _PER_VARIANT_FREED, _LONGEST_KEPT = 85, 3_500_000
+_PER_VARIANT_PARSED = 240  # the peak of reading a .pvar with IDs such as chr1:123456789:A:G
 _PER_HIT = 1200
 _PER_SUBJECT = 400
 _PER_RESIDUAL, _PER_DOSAGE_RESIDUAL = 5, 16  # for each subject in each replicate
@@ -51,10 +52,14 @@ class Footprint:
         # Permutations are done, and their counts dropped, before any replicate is drawn.
         n_counted = max(n_resamples, min(n_permutations, PERMUTATION_BATCH))
         per_count = bytes_per_count(self.genotypes, self.n_inheritances, self.is_regression)
-        held = (
-            _PER_VARIANT_READ * len(self.genotypes.variants)
+        n_read = len(self.genotypes.variants)
+        for_variants = (
+            _PER_VARIANT_READ * n_read
             + (_PER_VARIANT + _PER_REGRESSION * self.is_regression) * self.n_variants
             + _PER_VARIANT_FREED * min(self.n_variants, _LONGEST_KEPT)
+        )
+        held = (
+            max(for_variants, _PER_VARIANT_PARSED * n_read)  # the latter if few are analysed
             + _PER_HIT * min(top, self.n_variants)
             + (_PER_SUBJECT + per_count * padded(n_counted)) * n_subjects
             + _PER_PERMUTATION * n_permutations
