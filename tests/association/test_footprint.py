@@ -1,5 +1,6 @@
 from types import SimpleNamespace
 
+import polars as pl
 import pytest
 
 from wideboot import InputError
@@ -8,9 +9,11 @@ from wideboot.execution import Runtime
 from wideboot.limits import WholeProcess
 
 
-def test_a_few_variants_of_a_long_file_need_the_memory_that_reading_it_took():
-    genotypes = SimpleNamespace(subjects=range(20), variants=range(6_000_000))
+@pytest.mark.parametrize(("name", "peak"), [("rs123456", 1028), ("1:123456789:A:G:b38", 1512)])
+def test_a_few_variants_of_a_long_file_need_the_memory_that_reading_it_took(name, peak):
+    variants = pl.select(id=pl.repeat(name, 6_000_000))
+    genotypes = SimpleNamespace(subjects=range(20), variants=variants)
     footprint = Footprint(genotypes, 1000, 1, False, Extent(16))
     with pytest.raises(InputError, match="needs"):
-        footprint.reserve(Runtime.of(1, WholeProcess(1512)))  # the peak of such a run
-    footprint.reserve(Runtime.of(1, WholeProcess(2000)))
+        footprint.reserve(Runtime.of(1, WholeProcess(peak + 200)))
+    footprint.reserve(Runtime.of(1, WholeProcess(peak + 600)))

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import polars as pl
+
 from wideboot.execution import MIB, Runtime
 from wideboot.formats.genotypes import Genotypes
 from wideboot.sums.layout import padded
@@ -13,7 +15,8 @@ PERMUTATION_BATCH = 2048  # in a pass. It is fixed, since parts keep their count
 _PER_VARIANT_READ, _PER_VARIANT, _PER_REGRESSION = 110, 145, 130
 # The allocator keeps freed columns, until they are so long that it maps each by itself.
 _PER_VARIANT_FREED, _LONGEST_KEPT = 85, 3_500_000
-_PER_VARIANT_PARSED = 240  # the peak of reading a .pvar with IDs such as chr1:123456789:A:G
+_PER_VARIANT_PARSED = 180  # at the peak of reading a .pvar
+_PER_LETTER, _INLINE_LETTERS = 4, 12  # of IDs and alleles; polars stores longer ones apart
 _PER_HIT = 1200
 _PER_SUBJECT = 400
 _PER_RESIDUAL, _PER_DOSAGE_RESIDUAL = 5, 16  # for each subject in each replicate
@@ -35,6 +38,11 @@ def bytes_per_count(genotypes: Genotypes, n_inheritances: int, is_regression: bo
     if not is_regression:
         return n_inheritances  # each has its own copy of the counts, at most a byte each
     return 1 + (_PER_DOSAGE_RESIDUAL if genotypes.has_dosages else _PER_RESIDUAL)
+
+
+def _letters_stored_apart(variants: pl.DataFrame) -> int:
+    lengths = (column.str.len_bytes() for column in variants.select(pl.col(pl.String)))
+    return sum(int(n.filter(n > _INLINE_LETTERS).cast(pl.Int64).sum()) for n in lengths)
 
 
 @dataclass(frozen=True)
@@ -60,6 +68,7 @@ class Footprint:
         )
         held = (
             max(for_variants, _PER_VARIANT_PARSED * n_read)  # the latter if few are analysed
+            + _PER_LETTER * _letters_stored_apart(self.genotypes.variants)
             + _PER_HIT * min(top, self.n_variants)
             + (_PER_SUBJECT + per_count * padded(n_counted)) * n_subjects
             + _PER_PERMUTATION * n_permutations
