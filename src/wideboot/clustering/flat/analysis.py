@@ -257,13 +257,11 @@ def _ks(k: int | Iterable[int] | None, values: Floats, method: Method) -> list[i
         return list(range(2, min(_DEFAULT_MAX_K, n_items // 2, n_distinct) + 1))
     ks = set()
     for each in k if isinstance(k, Iterable) and not isinstance(k, str) else [k]:
-        check_count("k", each)
+        check_count("k", each, most=MAX_CLUSTERS)
         if each >= n_items:
             raise InputError(f"k must be below the number of items, {n_items:,}; got {each}")
         if each > n_distinct:
             raise InputError(f"k = {each} is above the {n_distinct:,} items that differ")
-        if each > MAX_CLUSTERS:
-            raise InputError(f"k is limited to {MAX_CLUSTERS:,}; got {each}")
         ks.add(int(each))
     if not ks - {1}:
         raise InputError("give a k of at least 2; a single cluster is always considered")

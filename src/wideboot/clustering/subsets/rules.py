@@ -77,14 +77,12 @@ class Thresholds:
     min_silhouette: float | None = None
 
     def __post_init__(self) -> None:
-        check_count("k", self.k)
+        check_count("k", self.k, most=MAX_CLUSTERS)
         check_choice("distance", self.distance, DISTANCES)
         check_choice("medoids", self.medoids, ("refit", "fixed"))
         for field in fields(self):
             if field.default is None:
                 check_finite(field.name, getattr(self, field.name))
-        if self.k > MAX_CLUSTERS:
-            raise InputError(f"k is limited to {MAX_CLUSTERS:,}; got {self.k}")
         if self.min_mean is not None and self.min_abs_mean is not None:
             raise InputError("choose one of --min-mean and --min-abs-mean")
         if self.min_abs_mean is not None and self.min_abs_mean < 0:
