@@ -46,8 +46,13 @@ class Pairwise:
 
     def scatter(self, members: Integers) -> float:
         """The members' sum of squares about their centre, were the distances Euclidean."""
-        among = square_among(self.layout, members)
-        return float(np.vdot(among, among)) / (2 * len(members))
+        return float(self.squares_to(members)[members].sum()) / (2 * len(members))
+
+    def squares_to(self, members: Integers) -> Floats:
+        """Each item's sum of squared distances to the members."""
+        out = np.zeros(len(self.layout))
+        _add_squared_rows(self.layout, members, out)
+        return out
 
 
 @dataclass(eq=False)
@@ -106,6 +111,14 @@ def _unfold(condensed: Floats, square: Floats) -> None:
         for b in range(a + 1, len(square)):
             square[a, b] = square[b, a] = condensed[at]
             at += 1
+
+
+@kernel
+def _add_squared_rows(square: Floats, rows: Integers, out: Floats) -> None:
+    for row in rows:
+        distances = square[row]
+        for item in range(len(out)):
+            out[item] += distances[item] * distances[item]
 
 
 @kernel
