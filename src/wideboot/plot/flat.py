@@ -16,7 +16,12 @@ if TYPE_CHECKING:
     from wideboot.clustering.flat.result import Stability
     from wideboot.clustering.subsets.result import Subset
 
-_MEASURES = {"jaccard": "Mean Jaccard", "pac": "Ambiguous pairs (PAC)", "separation": "Separation"}
+_MEASURES = {
+    "jaccard": "Mean Jaccard",
+    "pac": "Ambiguous pairs (PAC)",
+    "separation": "Separation",
+    "valley": "Deepest valley",
+}
 _MAX_NAMED = 45
 _MAX_VECTOR_POINTS = 500
 
@@ -60,8 +65,8 @@ def _heat_map(
 
 
 def stability_by_k(result: "Stability", measure: str = "jaccard", ax: Axes | None = None) -> Axes:
-    """The data's "jaccard", "pac" or "separation", beside that of data without clusters."""
-    check_choice("measure", measure, _MEASURES)
+    """The data's "jaccard", "pac", "separation" or "valley", beside the references'."""
+    check_choice("measure", measure, [name for name in _MEASURES if name in result.k.columns])
     ax, table, name = axes(ax), result.k, f"reference_{measure}"
     if name in table.columns:
         low, high = table[f"{name}_min"], table[f"{name}_max"]
@@ -70,7 +75,7 @@ def stability_by_k(result: "Stability", measure: str = "jaccard", ax: Axes | Non
     ax.plot(table["k"], table[measure], "o-", color=BLUE, label="Data")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.set(xlabel="Clusters, k", ylabel=_MEASURES[measure])
-    ax.legend()
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)  # inside, it hides the ranges
     return ax
 
 

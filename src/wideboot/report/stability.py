@@ -5,6 +5,7 @@ from functools import partial
 
 import polars as pl
 
+from wideboot.clustering.flat.reference import LEVEL, flat_count
 from wideboot.clustering.flat.result import Stability
 from wideboot.errors import some_of
 from wideboot.report._flat import listed, matrix_notes, shown
@@ -30,7 +31,7 @@ def sentences(result: Stability) -> list[str]:
             f"Stable clusters ({_STABLE} or more): {(jaccard >= _STABLE).sum()}; "
             f"untrustworthy (below {_UNTRUSTWORTHY}): {(jaccard < _UNTRUSTWORTHY).sum()}."
         )
-    if result.recommended_k == k and (sizes == 1).any():
+    if _beats_gaussian(result) and (sizes == 1).any():
         alone = result.items.filter(k=k).filter(pl.len().over("cluster") == 1)["item"]
         lines.append(f"Alone in a cluster, so outliers rather than groups: {some_of(alone)}.")
     if "agreement" in row:
@@ -70,19 +71,31 @@ def _what_was_done(result: Stability) -> list[str]:
     ]
 
 
+def _beats_gaussian(result: Stability) -> bool:
+    return result.separation_p_value is not None and result.separation_p_value <= LEVEL
+
+
 def _verdict(result: Stability) -> str:
     if result.p_value is None:
         return "No k is recommended without references: stable clusters need not be real."
-    rivals = f"{result.run.options['references']} references without clusters"
-    if result.recommended_k == 1:
+    n_references = result.run.options["references"]
+    gaussian = f"{n_references:,} Gaussian clouds (p = {result.separation_p_value:.2g})"
+    flat = f"{flat_count(n_references):,} flat clouds (p = {result.valley_p_value:.2g})"
+    if not _beats_gaussian(result):
         return (
-            f"Recommended k = 1: the data split no better than {rivals} "
-            f"(p = {result.p_value:.2g}), however stable a split may look."
+            f"Recommended k = 1: the data split no better than {gaussian}, however stable a split "
+            "may look."
+        )
+    if result.p_value > LEVEL:
+        return (
+            f"Recommended k = 1: the data split better than {gaussian}, but the valleys between "
+            f"clusters are not clearly deeper than in {flat}. One skewed, flat or heavy-tailed "
+            "cloud looks like this, and so do clusters that overlap much or have few items."
         )
     return (
-        f"Recommended k = {result.recommended_k}: the data split better than {rivals} "
-        f"(p = {result.p_value:.2g}), and this is the finest of the most stable splits. "
-        "The references are Gaussian, so skew or outliers can beat them too."
+        f"Recommended k = {result.recommended_k}: the data split better than {gaussian} and, at "
+        f"some k, have deeper valleys between clusters than {flat}. This is the finest of the most "
+        "stable splits."
     )
 
 
@@ -96,7 +109,9 @@ def page(result: Stability) -> Page:
     if result.p_value is not None:
         methods += (
             " The share of the sum of squares within clusters was compared, over all k, with that "
-            "of Gaussian references with the data's covariance."
+            "of Gaussian references with the data's covariance. The fall in density between "
+            "neighbouring clusters, with that share, was compared with that of uniform references. "
+            "More than one cluster was recommended only if both tests passed at 5%."
         )
     references = [
         "Hennig C (2007). Cluster-wise assessment of cluster stability. Computational Statistics "
@@ -114,11 +129,14 @@ def _choice(result: Stability) -> Section:
     captions = {
         "jaccard": "Higher is more stable, but data without clusters can be stable too.",
         "separation": "-log of the share of the sum of squares within clusters. Real clusters "
-        "rise above the references.",
+        "rise above the Gaussian references, but so can one cloud of another shape.",
+        "valley": "How far the items thin out between neighbouring clusters. One cloud of any "
+        "shape seldom rises above the flat references.",
     }
     plots = [
         Plot(partial(stability_by_k, result, measure), caption, HALF)
         for measure, caption in captions.items()
+        if measure in result.k.columns
     ]
     table = shown(
         result.k,

@@ -57,10 +57,11 @@ def test_an_item_between_two_clusters_has_the_lowest_confidence():
     assert found.items["confidence"][40] == pytest.approx(0.5, abs=0.12)
 
 
+@pytest.mark.parametrize("flat", [False, True])
 @pytest.mark.parametrize("shape", [(5, 30), (60, 12)])
-def test_references_have_the_datas_means_and_covariance(shape):
+def test_references_have_the_datas_means_and_covariance(shape, flat):
     values = np.random.default_rng(0).exponential(size=shape)
-    (cloud,) = clouds(values, 1, 0)
+    (cloud,) = clouds(values, 1, 0, flat=flat)
     assert np.allclose(np.cov(cloud), np.cov(values))
     assert np.allclose(cloud.mean(axis=1), values.mean(axis=1))
     assert not np.allclose(cloud, values, atol=0.5)
@@ -72,6 +73,73 @@ def test_one_long_cloud_is_stable_but_not_split_and_three_clusters_are():
     assert np.mean([found.k["jaccard"][0] for found in long]) > 0.85
     assert sum(found.recommended_k == 1 for found in long) >= 7
     assert [run(blobs(seed), **options).recommended_k for seed in range(4)] == [3] * 4
+
+
+def verdict(points, method="kmeans", **options):
+    quick = {"k": [2, 3, 4], "references": 19, "n_starts": 1, "n_resamples": 1}
+    return run(points, method=method, distance="euclidean", **quick | options)
+
+
+ONE_CLOUD = {
+    "log-normal": lambda rng: rng.lognormal(size=(80, 4)),
+    "gamma": lambda rng: rng.gamma(2, size=(200, 2)),
+    "uniform": lambda rng: rng.random((150, 2)),
+    "heavy-tailed and wide": lambda rng: rng.normal(size=(30, 100)) * rng.lognormal(size=(30, 1)),
+}
+
+
+@pytest.mark.parametrize("shape", ONE_CLOUD)
+def test_one_cloud_of_any_shape_is_not_split(shape):
+    found = [
+        verdict(ONE_CLOUD[shape](np.random.default_rng(seed)), method, rng=seed)
+        for seed, method in enumerate(["kmeans", "pam", "hclust"] * 4)
+    ]
+    misleading = [each for each in found if each.separation_p_value <= 0.05]
+    assert len(misleading) >= 6
+    assert sum(each.recommended_k > 1 for each in found) <= 1
+    assert "One skewed, flat or heavy-tailed cloud" in wideboot.summary(misleading[0])
+
+
+@pytest.mark.parametrize("method", ["kmeans", "pam", "hclust"])
+def test_close_unequal_wide_and_skewed_clusters_are_found(method):
+    unequal, rare = blobs(n=100, gap=0), blobs(n=300, width=3, gap=0)
+    unequal[:15, 0] += 7
+    rare[:6, 0] += 30
+    skewed = np.random.default_rng(0).gamma(2, size=(90, 3)) + 8 * np.eye(3)[np.arange(90) % 3]
+    for points in (blobs(gap=5), unequal, rare, blobs(n=30, width=200, gap=12), skewed):
+        assert verdict(points, method).recommended_k > 1
+
+
+@pytest.mark.parametrize(
+    ("name", "method"),
+    [("golub", "kmeans"), ("golub", "pam"), ("golub", "hclust"), ("lung", "hclust")],
+)
+def test_tumours_have_subtypes(reference_data, name, method):
+    path = reference_data / "expression" / f"{name}.csv"
+    assert run(path, cluster="columns", method=method, references=19).recommended_k > 1
+
+
+def test_valleys_are_alike_from_points_and_distances():
+    def valley(points, method):
+        return verdict(points, method, k=2).k["valley"][0]
+
+    two = np.repeat([[0.0], [1.0]], [16, 9], axis=0)
+    assert [valley(two, "kmeans"), valley(two, "pam")] == pytest.approx([3, 3])  # the root of 9
+    apart = blobs(gap=0) + 7 * (np.arange(90) < 30)[:, None] * np.eye(5)[0]
+    assert valley(apart, "kmeans") == pytest.approx(valley(apart, "pam"))
+
+
+def test_a_split_too_coarse_to_show_the_valleys_is_still_not_one_cloud(reference_data):
+    path = reference_data / "expression" / "golub.csv"
+    found = run(path, cluster="columns", method="pam", k=2, references=19)
+    assert found.k["valley"][0] < found.k["reference_valley_max"][0]
+    assert found.recommended_k == 2
+
+
+def test_threads_do_not_change_the_verdict():
+    one, two = (verdict(blobs(n=30, gap=3), threads=threads) for threads in (1, 2))
+    assert one.k.equals(two.k)
+    assert one.headline() == two.headline()
 
 
 @pytest.mark.parametrize("method", ["kmeans", "pam", "hclust", KMeans(n_init=1)])
@@ -196,6 +264,7 @@ def test_an_outlier_is_not_passed_off_as_a_group():
     points = blobs(n=30, gap=0)
     points[7] += 20
     text = wideboot.summary(run(points, k=2, references=19))
+    assert "Recommended k = 1" in text
     assert "clusters hold 29 and 1 items" in text
     assert "outliers rather than groups: '7'" in text
 

@@ -90,7 +90,8 @@ def stability(
         n_starts: Of k-means, in each replicate.
         resample: The "items" that are clustered, or the "features" that describe them.
         subsample: Draw this share without replacement, as ConsensusClusterPlus draws 0.8.
-        references: Data sets without clusters to compare with; 0 skips the recommendation.
+        references: Gaussian data sets without clusters to compare with, beside as many flat ones
+            or 39 if that is more; 0 skips the recommendation.
         labels: Known classes: a table of items and classes, a mapping, or one for each item.
             `column` chooses among a table's columns.
         pair_items: With more items than this, consensus and PAC use a random sample of them.
@@ -132,36 +133,39 @@ def stability(
     n_cells = 0 if classes is None else (len(classes.levels) + 1) ** 2
     kept = drawn.n_resamples * (len(ks) * (4 * len(tracked) + 16 * n_cells) + 16 * sum(ks))
     kept += 24 * len(ks) * len(tracked) ** 2
-    runtime = _within_memory(runtime, items, clusterer, of_items, kept)
+    runtime, for_flats = _within_memory(runtime, items, clusterer, of_items, kept)
 
     def analysis_of(values: Floats, scheme: Replicates) -> Reclustering:
         space = clusterer.space(values, names, distance)
         return Reclustering(space, clusterer, ks, scheme, of_items, tracked, seed)
 
     analysis = replace(analysis_of(items.values, drawn), classes=codes)
-    observed, separation = analysis.observed, analysis.separation()
+    observed = analysis.observed
     tally = analysis.tally(runtime, "Reclustering")
-    null = p_value = None
+    found = ks if clusterer.takes_k else [int(observed.max()) + 1]
+    verdict = None
     if references:
         few = _scheme(n_units, subsample, min(drawn.n_resamples, _REFERENCE_RESAMPLES), seed)
         floor = 0 if distance == "braycurtis" else -np.inf
         whole = items.values
         if np.isnan(whole).any():
             whole = np.maximum(completed(whole, seed), floor)
-            separation = analysis_of(whole, few).separation()
-        null = reference.assess(
-            lambda values: analysis_of(np.maximum(values, floor), few),
-            reference.clouds(whole, references, seed),
-            references,
-            runtime,
-        )
-        p_value = null.p_value(separation)
+            analysis = analysis_of(whole, few)
 
-    found = ks if clusterer.takes_k else [int(observed.max()) + 1]
-    recommended = None
-    if p_value is not None:
-        recommended = reference.recommended_k(found, tally.mean_jaccard, p_value)
-    by_k, confusion = tables.k_table(found, tally, separation, null, drawn.n_resamples), None
+        def of_reference(values: Floats) -> Reclustering:
+            return analysis_of(np.maximum(values, floor), few)
+
+        # A coarse split lumps clusters, which hides their valleys. But the user's own clusterer
+        # gets only the ks that they gave.
+        finer = _ks(None, items.values, clusterer) if isinstance(method, str) else []
+        verdict = reference.Verdict(
+            reference.against_gaussians(analysis, of_reference, whole, references, runtime),
+            reference.against_flats(analysis, of_reference, whole, references, finer, for_flats),
+        )
+    by_k, confusion = (
+        tables.k_table(found, tally, analysis.separation(), verdict, drawn.n_resamples),
+        None,
+    )
     if classes is not None and tally.confusion is not None:
         confusion, agreement = confusion_tables(
             classes, found, observed, tally.confusion, confidence_level
@@ -199,8 +203,10 @@ def stability(
         confusion,
         dict(zip(found, tally.consensus, strict=True)),
         [names[item] for item in tracked],
-        recommended,
-        p_value,
+        verdict.recommended_k(found, tally.mean_jaccard) if verdict else None,
+        verdict.p_value if verdict else None,
+        verdict.gaussian.p_value if verdict else None,
+        verdict.flat.p_value if verdict else None,
     )
 
 
@@ -300,9 +306,11 @@ def _replicates(
 
 def _within_memory(
     runtime: Runtime, items: Items, method: Method, of_items: bool, summaries: int
-) -> Runtime:
-    """As many threads as have room for a copy of the layout."""
+) -> tuple[Runtime, Runtime]:
+    """As many threads as have room for a copy of the layout; and for a whole reference each."""
     n_items = len(items.names)
     layout = items.values.nbytes if method.needs_points else 8 * n_items**2
     shared, per_thread = summaries + 3 * layout, (2 if of_items else 3) * layout
-    return runtime.fitted(shared, per_thread, f"reclustering {n_items:,} items by this method")
+    runtime = runtime.fitted(shared, per_thread, f"reclustering {n_items:,} items by this method")
+    n_references = (runtime.memory - shared) // (3 * (layout + items.values.nbytes))
+    return runtime, replace(runtime, threads=min(runtime.threads, max(n_references, 1)))

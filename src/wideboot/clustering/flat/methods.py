@@ -40,6 +40,10 @@ class Method(ABC):
     ) -> Integers:
         """The labels `[k, item]`. The ks ascend, and none exceeds the items."""
 
+    def hasty(self) -> "Method":
+        """The same, but trying no harder on the data than this does on a replicate."""
+        return self
+
     def nanoseconds(self, layout: Floats, ks: Sequence[int]) -> float:
         """Roughly, for one replicate; it only sets the size of tasks."""
         return layout.size * sum(ks)
@@ -79,6 +83,9 @@ class KMeans(Method):
         n_starts = self.n_starts * (_OBSERVED_EFFORT if replicate == OBSERVED else 1)
         points = layout[items]
         return np.array([kmeans(points, k, n_starts, self.root, replicate) for k in ks])
+
+    def hasty(self) -> Method:
+        return KMeans(-(-self.n_starts // _OBSERVED_EFFORT), self.root)
 
     def nanoseconds(self, layout: Floats, ks: Sequence[int]) -> float:
         return (layout.size + 20 * len(layout)) * sum(ks) * self.n_starts

@@ -19,6 +19,7 @@ from wideboot.clustering.flat.matching import (
 )
 from wideboot.clustering.flat.methods import OBSERVED, Method
 from wideboot.clustering.flat.spaces import Pairwise, Points
+from wideboot.clustering.flat.valleys import deepest_valley
 from wideboot.execution import Runtime
 from wideboot.resampling import Replicates, uniforms
 
@@ -91,6 +92,10 @@ class Reclustering:
         tiny = np.finfo(float).tiny
         total = scatter(np.arange(self.observed.shape[1])) + tiny
         return -np.log(np.maximum((np.array(within) + tiny) / total, np.finfo(float).eps))
+
+    def valley(self) -> Floats:
+        """For each k, how far the items thin out between neighbouring clusters."""
+        return np.array([deepest_valley(self.space, labels) for labels in self.observed])
 
     def tally(self, runtime: Runtime, label: str) -> Tally:
         size = int(_TASK_NANOSECONDS / self.method.nanoseconds(self.space.layout, self.ks))

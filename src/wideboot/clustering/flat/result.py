@@ -23,7 +23,9 @@ class Stability(Result):
     consensus: Mapping[int, Floats]  # by k, between the `consensus_items`
     consensus_items: Sequence[str]
     recommended_k: int | None  # None without references
-    p_value: float | None  # of "the items are one Gaussian cloud"
+    p_value: float | None  # of "the items are one cloud": the larger of the next two
+    separation_p_value: float | None  # against Gaussian references
+    valley_p_value: float | None  # against flat ones
 
     @property
     def shown_k(self) -> int:
@@ -57,4 +59,5 @@ class Stability(Result):
         facts: dict[str, Any] = {
             name: shown[name] for name in ("k", "jaccard", "pac", "agreement") if name in shown
         }
-        return {"recommended_k": self.recommended_k, "p_value": self.p_value, **facts}
+        verdict = ("recommended_k", "p_value", "separation_p_value", "valley_p_value")
+        return {name: getattr(self, name) for name in verdict} | facts

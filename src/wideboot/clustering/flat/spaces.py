@@ -79,6 +79,11 @@ class Points:
     def scatter(self, members: Integers) -> float:
         return float(self.layout[members].var(axis=0).sum()) * len(members)
 
+    def squares_to(self, members: Integers) -> Floats:
+        offsets = self.layout - self.layout[members].mean(axis=0)
+        to_centre: Floats = np.vecdot(offsets, offsets)
+        return len(members) * to_centre + float(to_centre[members].sum())
+
     def _scaled(self, points: Floats) -> Floats:
         if self.distance == "euclidean":
             return points

@@ -8,7 +8,7 @@ import polars as pl
 
 from wideboot.arrays import Floats, Integers
 from wideboot.clustering.flat.recurrence import Tally
-from wideboot.clustering.flat.reference import References
+from wideboot.clustering.flat.reference import Verdict
 
 DISSOLVED, RECOVERED = 0.5, 0.75  # Jaccard at most the first, or above the second
 
@@ -32,7 +32,7 @@ def k_table(
     ks: Sequence[int],
     tally: Tally,
     separation: Floats,
-    references: References | None,
+    verdict: Verdict | None,
     n_resamples: int,
 ) -> pl.DataFrame:
     means = [mean_with_error("jaccard", each.mean(axis=1, keepdims=True)) for each in tally.jaccard]
@@ -43,14 +43,20 @@ def k_table(
         pl.Series("separation", separation),
         pl.Series("undefined", [n_resamples - len(each) for each in tally.jaccard]),
     )
-    for name in ("pac", "jaccard", "separation") if references else ():
-        values = getattr(references, name)
-        table = table.with_columns(
-            pl.Series(f"reference_{name}", values.mean(axis=0)),
-            pl.Series(f"reference_{name}_min", values.min(axis=0)),
-            pl.Series(f"reference_{name}_max", values.max(axis=0)),
-        )
-    return table
+    if verdict is None:
+        return table
+    for name in ("pac", "jaccard", "separation"):
+        table = table.with_columns(_summarised(name, getattr(verdict.gaussian, name)))
+    flat = verdict.flat
+    return table.with_columns(*_summarised("valley", flat.valley), valley=flat.own_valley)
+
+
+def _summarised(name: str, references: Floats) -> list[pl.Series]:
+    return [
+        pl.Series(f"reference_{name}", references.mean(axis=0)),
+        pl.Series(f"reference_{name}_min", references.min(axis=0)),
+        pl.Series(f"reference_{name}_max", references.max(axis=0)),
+    ]
 
 
 def cluster_table(ks: Sequence[int], observed: Integers, tally: Tally) -> pl.DataFrame:
