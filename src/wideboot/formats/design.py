@@ -14,7 +14,6 @@ from wideboot.errors import InputError, some_of
 from wideboot.formats.matrix_text import choose_columns
 from wideboot.formats.text import CLEAR_DECIMAL_COMMA, parse_numbers, read_table
 
-# Fewer than in a column of numbers: "none" and "null" are real treatments and genotypes.
 # Not every word for a missing value: "none", "null" and "Na" may well be treatments.
 _ABSENT = r"^(|NA|NaN|nan|\.|(?i:#?N/A|#NA)|#(DIV/0|NULL|NUM|REF|VALUE)!|#NAME\?)$"
 # Patterns, and what to keep of them, that give 1,000 as 1, 0.50 as 0.5, and 01 as 1.
@@ -37,6 +36,7 @@ class Design:
     path: Path | None
     names: tuple[str, ...]
     columns: Mapping[str, pl.Series]
+    every_column: Sequence[pl.Series] = ()  # wanted or not
 
     def labels(self, column: str) -> pl.Series:
         cells = self.columns[column]
@@ -96,7 +96,7 @@ def read_design(source: Any, wanted: Sequence[str], what: str = "the design") ->
         raise InputError(f"{name}: there are no rows below the header")
     chosen = choose_columns(name, header, wanted)
     columns = {column: cells[at] for column, at in zip(wanted, chosen, strict=True)}
-    return Design(name, path, tuple(cells[0]), columns)
+    return Design(name, path, tuple(cells[0]), columns, cells)
 
 
 def _from_file(path: Path, wanted: Sequence[str]) -> tuple[Sequence[str], list[pl.Series]]:

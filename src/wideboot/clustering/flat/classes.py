@@ -61,7 +61,7 @@ def _entries(
     if column is not None:
         design = read_design(source, [column], origin)
         classes = design.columns[column].to_list()
-        return _names_beside(classes, source, design, names), classes
+        return _names_beside(classes, design, names), classes
     if path := path_of(source):
         return _from_file(path, names)
     if hasattr(source, "iloc") and _is_unnamed(source):
@@ -73,15 +73,9 @@ def _entries(
     return names, ["" if value is None else str(value) for value in source]
 
 
-def _names_beside(
-    classes: list[str], source: Any, design: Design, names: Sequence[str]
-) -> Sequence[str]:
+def _names_beside(classes: list[str], design: Design, names: Sequence[str]) -> Sequence[str]:
     """The column that names most items. R and pandas save row numbers before it."""
-    if design.path:
-        cells = read_table(design.path).cells.tail(len(classes))
-        columns = [column.to_list() for column in cells.get_columns()]
-    else:
-        columns = [list(map(str, source[name])) for name in getattr(source, "columns", source)]
+    columns = [column.to_list() for column in design.every_column]
     candidates = [design.names, *(column for column in columns if column != classes)]
     wanted = set(names)
     matches = {tuple(column): len(wanted.intersection(column)) for column in candidates}
