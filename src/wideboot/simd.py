@@ -89,7 +89,7 @@ def _resize(builder: Any, vector: Any, bits: int) -> Any:
     return builder.zext(vector, target) if widening else builder.trunc(vector, target)
 
 
-def _splat(builder: Any, value: Any, lanes: int) -> Any:
+def splat(builder: Any, value: Any, lanes: int) -> Any:
     empty = ir.Constant(ir.VectorType(value.type, lanes), None)
     return pick(
         builder, builder.insert_element(empty, value, ir.IntType(32)(0)), empty, [0] * lanes
@@ -160,7 +160,7 @@ def bit_field(_: Any, vector: Any, start: Any, width: Any) -> Lowering:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         one, lane = args[2].type(1), ir.IntType(vector.bits)
         down, mask = (
-            _splat(builder, builder.trunc(value, lane), vector.lanes)
+            splat(builder, builder.trunc(value, lane), vector.lanes)
             for value in (args[1], builder.sub(builder.shl(one, args[2]), one))
         )
         return builder.and_(builder.lshr(args[0], down), mask)
@@ -179,7 +179,7 @@ def deposit(_: Any, array: Any, offset: Any, vector: Any, shift: Any, first: Any
             with then:
                 memory.store(args[1], lanes)
             with otherwise:
-                shifts = _splat(builder, builder.trunc(args[3], ir.IntType(bits)), vector.lanes)
+                shifts = splat(builder, builder.trunc(args[3], ir.IntType(bits)), vector.lanes)
                 held = memory.load(args[1], vector.lanes)
                 memory.store(args[1], builder.add(held, builder.shl(lanes, shifts)))
 
@@ -189,7 +189,7 @@ def deposit(_: Any, array: Any, offset: Any, vector: Any, shift: Any, first: Any
 @intrinsic
 def any_above(_: Any, vector: Any, limit: Any) -> Lowering:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        limits = _splat(builder, builder.trunc(args[1], ir.IntType(vector.bits)), vector.lanes)
+        limits = splat(builder, builder.trunc(args[1], ir.IntType(vector.bits)), vector.lanes)
         mask = builder.bitcast(
             builder.icmp_unsigned(">", args[0], limits), ir.IntType(vector.lanes)
         )
@@ -234,7 +234,7 @@ def below(_: Any, values: Any, offset: Any, limits: Any, lanes: Any) -> Lowering
         if isinstance(limits, types.Array):
             bounds = Memory(context, builder, limits, args[2]).load(args[1], size)
         else:
-            bounds = _splat(builder, context.cast(builder, args[2], limits, values.dtype), size)
+            bounds = splat(builder, context.cast(builder, args[2], limits, values.dtype), size)
         floats = Memory(context, builder, values, args[0]).load(args[1], size)
         mask = builder.bitcast(builder.fcmp_ordered("<", floats, bounds), ir.IntType(size))
         return mask if size == 64 else builder.zext(mask, ir.IntType(64))

@@ -67,7 +67,7 @@ def test_additive_groups_keep_their_alleles_and_missing_calls(name, n, p, n_repl
 def test_a_worker_with_another_cpu_uses_what_it_has(monkeypatch):
     sent = pickle.dumps(VECTOR_UNITS["vbmi"])
     monkeypatch.setattr("wideboot.sums.planes.cpu_features", lambda: {"avx2"})
-    assert pickle.loads(sent) is VECTOR_UNITS["avx2"]
+    assert pickle.loads(sent) is VECTOR_UNITS["rows"]
 
 
 @given(n=st.integers(1, 200))

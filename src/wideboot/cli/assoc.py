@@ -91,7 +91,10 @@ def _part(text: str) -> tuple[int, int]:
 @click.option("--prevalence", type=FRACTION, help="Of the disease, for that estimate.")
 @click.option(
     "--engine",
-    **_choice("auto", "amx", "vbmi", "avx512", "avx2", "carriers", "classic", "histogram", "tree"),
+    **_choice(
+        *("auto", "amx", "vbmi", "avx512", "rows", "avx2", "carriers"),
+        *("classic", "histogram", "tree"),
+    ),
     help="How to count. Results never depend on it.",
 )
 @click.option("--part", type=_part, metavar="I/N", help="Scan one share, for `wideboot merge`.")

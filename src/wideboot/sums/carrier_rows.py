@@ -6,27 +6,13 @@ The cost is proportional to the set bits, so this suits sparse planes. It runs o
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba.extending import intrinsic
 
 from wideboot.arrays import Integers
 from wideboot.jit import helper, inlined, kernel
-from wideboot.simd import (
-    Lowering,
-    Vector,
-    add,
-    bit_field,
-    concatenate,
-    count_bits,
-    deposit,
-    load,
-    lowest_bit,
-    prefetch,
-    zeros,
-)
-from wideboot.sums.layout import DIGIT_BITS, DIGITS_PER_BYTE, LANES, ROW, SEGMENT, SPARE_ROWS
+from wideboot.simd import add, count_bits, deposit, lowest_bit, prefetch, zeros
+from wideboot.sums.layout import DIGITS_PER_BYTE, LANES, ROW, SEGMENT, SPARE_ROWS
+from wideboot.sums.packed_rows import UNROLLED, by_replicate, sum_run
 
-UNROLLED = 4
 _LISTED = 1 << 17  # carriers listed at a time
 _AHEAD = 4  # planes, between asking for a row of sums and writing it
 
@@ -61,29 +47,14 @@ def _list_carriers(words: Integers, blank: int, carriers: Integers, end: int) ->
     return -(-end // UNROLLED) * UNROLLED
 
 
-@intrinsic
-def _both_halves(_: Any, bytes_: Any, high: Any) -> Lowering:
-    """A tile's sums, from the sums of its rows' bytes, which wrap, and of their high digits."""
-
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        carried = builder.shl(args[1], ir.Constant(high.llvm, [DIGIT_BITS] * ROW))
-        return concatenate(builder, [builder.sub(args[0], carried), args[1]])
-
-    return Vector(8, LANES)(bytes_, high), emit
-
-
 @inlined
 def sum_rows(digits: Integers, tile: int, rows: Integers, start: int, end: int) -> Any:
     """A 16-bit vector: the sum of a tile's `rows[start:end]`, which come in fours."""
     total, base = zeros(16, LANES), tile * digits.shape[1] * ROW
     for run in range(start, end, DIGITS_PER_BYTE):
-        both, high = zeros(8, ROW), zeros(8, ROW)
-        for step in range(run, min(run + DIGITS_PER_BYTE, end), UNROLLED):
-            for carrier in range(UNROLLED):
-                row = load(digits, base + np.intp(rows[np.uintp(step + carrier)]) * ROW, ROW)
-                both, high = add(both, row), add(high, bit_field(row, DIGIT_BITS, DIGIT_BITS))
-        total = add(total, _both_halves(both, high))
-    return total
+        length = min(DIGITS_PER_BYTE, end - run)
+        total = add(total, sum_run(digits, base, ROW, rows, run, length, 1))
+    return by_replicate(total)
 
 
 @kernel

@@ -14,6 +14,7 @@ import numpy as np
 from wideboot.arrays import Flags, Integers, aligned
 from wideboot.errors import InputError, check_choice
 from wideboot.jit import cpu_features
+from wideboot.sums import subset_rows
 from wideboot.sums.carrier_rows import sum_carrier_rows
 from wideboot.sums.layout import Weights
 from wideboot.sums.subset_sums import Geometry, sum_subsets
@@ -29,6 +30,7 @@ class VectorUnit:
     sum_dense: Callable[..., None] | None
     strip: int
     break_even: float  # the density of set bits above which that kernel beats carrier rows
+    overhead: int = 0  # of a call to it, in planes
 
     @classmethod
     def of_subsets(
@@ -62,6 +64,7 @@ VECTOR_UNITS = {  # fastest first
         VectorUnit("amx", "amx-int8", sum_tiles, STRIP, 0.04),
         VectorUnit.of_subsets("vbmi", "avx512vbmi", Geometry(64, 6, tile=8, strip=128), 0.11),
         VectorUnit.of_subsets("avx512", "avx512bw", Geometry(64, 4, tile=8, strip=128), 0.14),
+        VectorUnit("rows", None, subset_rows.sum_subset_rows, subset_rows.STRIP, 0.16, 100),
         VectorUnit.of_subsets("avx2", "avx2", Geometry(32, 4, tile=4, strip=64), 0.15),
         VectorUnit("carriers", None, None, 1, 1.0),
     )
@@ -99,7 +102,9 @@ def _are_dense(sizes: Integers, unit: VectorUnit, length: int) -> Flags:
     if unit.sum_dense and sizes.max(initial=0) > unit.break_even * length:
         strip, order = unit.strip, np.argsort(sizes)[::-1]
         carriers = np.add.reduceat(sizes[order], np.arange(0, len(sizes), strip))
-        is_dense[order[: strip * np.sum(carriers > unit.break_even * length * strip)]] = True
+        savings = np.maximum(carriers / (unit.break_even * length) - strip, 0)
+        if savings.sum() > unit.overhead:
+            is_dense[order[: strip * np.count_nonzero(savings)]] = True
     return is_dense
 
 

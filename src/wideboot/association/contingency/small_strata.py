@@ -13,8 +13,9 @@ from wideboot.association.contingency.mantel_haenszel import add_stratum, finish
 from wideboot.association.contingency.statistics import EXPOSED, TWO, UNEXPOSED
 from wideboot.jit import helper, kernel
 from wideboot.simd import count_bits, lowest_bit, store
-from wideboot.sums.carrier_rows import UNROLLED, sum_rows
+from wideboot.sums.carrier_rows import sum_rows
 from wideboot.sums.layout import DIGIT_BITS, LANES, padded, tiled
+from wideboot.sums.packed_rows import UNROLLED
 from wideboot.sums.tallies import LOW_BITS, member_masks
 
 _LARGEST_MEAN, _LARGEST = 600, 2000  # subjects of one status in a stratum
