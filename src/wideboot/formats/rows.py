@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike
 from wideboot.arrays import Array, Integers
 from wideboot.errors import explaining_temporary_failure
 
-_READ_THROUGH = 8192  # a gap of fewer bytes is cheaper to read than to skip
+_READ_THROUGH = 1 << 15  # a gap of fewer bytes is cheaper to read than to skip
 _SPAN = 1 << 19  # bytes read at a time, which are still in cache when they are copied
 
 

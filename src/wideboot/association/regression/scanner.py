@@ -74,21 +74,26 @@ class RegressionScanner(Scanner):
 
     def reorder_leaders(self, lists: Integers, runtime: Runtime) -> Integers:
         def reorder(batch: range) -> None:
-            for replicate in batch:
-                head = lists[replicate, : EXACT_PLACES + SPARE_PLACES]
+            heads = lists[as_slice(batch), : EXACT_PLACES + SPARE_PLACES]
+            variants = np.unique(heads[heads != NOBODY])  # the lists share many, so read them once
+            dosages = genotypes.read_dosages(self.study, variants)
+            for replicate, head in zip(batch, heads, strict=True):
                 if head[0] != NOBODY:
-                    variants = np.sort(head)
-                    scores = np.nan_to_num(self.exact_scores(variants, replicate), nan=-np.inf)
-                    head[:] = best_first(scores, variants)
+                    own = dosages[np.searchsorted(variants, head)]
+                    scores = self.exact_scores(head, replicate, own)
+                    head[:] = best_first(np.nan_to_num(scores, nan=-np.inf), head)
 
         self._map(reorder, runtime, "Exact leaders", len(lists))
         return lists
 
-    def exact_scores(self, variants: Integers, replicate: int) -> Floats:
+    def exact_scores(
+        self, variants: Integers, replicate: int, dosages: Integers | None = None
+    ) -> Floats:
+        if dosages is None:
+            dosages = genotypes.read_dosages(self.study, variants)
         refitted = self.null.refit(self._counts[replicate], self._coefficients[replicate])
         weighted = exact.Weighted.of(self.null, *refitted)
         found = np.empty((len(variants), exact.SADDLEPOINT + 1))
-        dosages = genotypes.read_dosages(self.study, variants)
         exact.score_variants(dosages, weighted, found)
         score, information = (
             found[:, [column]].copy() for column in (exact.SCORE, exact.INFORMATION)
