@@ -12,7 +12,10 @@ from harness import WIDEBOOT, WORK, report, time_command, time_permutations
 
 from inputs import study
 
+from wideboot.sums.planes import VECTOR_UNITS
+
 PAPER = "--cases 1963 --controls 2938 --variants 458376 --ld 0"
+ENGINE_TARGETS = {"amx": 5, "vbmi": 5, "avx512": 3.5, "rows": 3.5, "avx2": 3.5}  # times PLINK
 SHAPES = {  # options of `wideboot simulate`, and the number of replicates
     "rare variants": (
         "--cases 2500 --controls 2500 --variants 200000 --frequencies .001 .02",
@@ -42,11 +45,14 @@ def simulation():
 def paper_job(threads, n_rounds):
     """A shared machine's speed drifts, so each round times PLINK and then every variant of ours."""
     prefix, job = study(PAPER), ("-B", 1024)
+    engines = [name for name, unit in VECTOR_UNITS.items() if unit.available]
     variants = {  # options, and the target
-        "paper's job, with page": (job, 5),
+        f"paper's job, with page, {engines[0]} (default)": (job, ENGINE_TARGETS[engines[0]]),
         "paper's job, no page": ((*job, "--no-report"), 3),
-        "paper's job, with page, avx2": ((*job, "--engine", "avx2"), 3.5),
-        "paper's job, with page, carriers": ((*job, "--engine", "carriers"), None),
+        **{
+            f"paper's job, with page, {name}": ((*job, "--engine", name), ENGINE_TARGETS.get(name))
+            for name in engines[1:]
+        },
         "--permutations 1024 (with -B 1)": (("-B", 1, "--no-report", "--permutations", 1024), 3),
         # With lists of one, ranks, loci and corrections have next to nothing to do.
         "paper's job, no page or hits": (
@@ -54,7 +60,7 @@ def paper_job(threads, n_rounds):
             None,
         ),
     }
-    for engine in ("auto", "avx2", "carriers"):  # compile
+    for engine in engines:  # compile
         ours(prefix, threads, "--chr", 1, "--engine", engine, repeats=1)
     peers, runs = [], {name: [] for name in variants}
     for number in range(n_rounds):
