@@ -115,3 +115,26 @@ def test_a_far_cell_is_refused_before_its_sheet_is_loaded(tmp_path, monkeypatch,
 @pytest.mark.parametrize("suffix", [".xlsx", ".ods"])
 def test_a_far_cell_that_is_only_formatted_does_no_harm(tmp_path, suffix):
     assert read_matrix(with_far_cell(tmp_path, suffix, 90_000, 1000, None)).values.tolist() == [[3]]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("workbook.xml", "workbook2.xml"),
+        ("xl/", ""),
+        ('Target="xl/', 'Target="/xl/'),
+        ('Target="worksheets', 'Target="/xl/worksheets'),
+    ],
+)
+def test_the_parts_of_a_workbook_are_found_by_their_links(tmp_path, old, new):
+    def moved(value):
+        usual = with_far_cell(tmp_path, ".xlsx", 90_000, 1000, value)
+        with ZipFile(usual) as source, ZipFile(tmp_path / "moved.xlsx", "w") as archive:
+            for name in source.namelist():
+                text = source.read(name).decode()
+                archive.writestr(name.replace(old, new), text.replace(old, new))
+        return tmp_path / "moved.xlsx"
+
+    assert read_matrix(moved(None)).values.tolist() == [[3]]
+    with pytest.raises(InputError, match="spans 90,001 rows"):
+        read_matrix(moved("x"))

@@ -7,8 +7,8 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 from math import inf
-from posixpath import normpath
-from xml.etree.ElementTree import fromstring
+from posixpath import join, normpath, split
+from xml.etree.ElementTree import Element, fromstring
 from xml.parsers.expat import ParserCreate
 from zipfile import ZipFile
 
@@ -18,6 +18,7 @@ _FILLED_CELL = re.compile(
 )
 _CHUNK, _OVERLAP = 1 << 20, 1 << 10  # bytes; a cell's tag may lie across two chunks
 _ODS_CONTENT = "content.xml"
+_ROOT_LINKS = "_rels/.rels"
 
 
 @dataclass
@@ -47,15 +48,26 @@ def xlsx_span(archive: ZipFile, sheet: str) -> tuple[int, int]:
 
 
 def _xlsx_member(archive: ZipFile, sheet: str) -> str:
+    """Links lead from the archive to its workbook, and from there to each sheet."""
     members = {name.lower().replace("\\", "/"): name for name in archive.namelist()}
-    book, links = (
-        fromstring(archive.read(members[name]))
-        for name in ("xl/workbook.xml", "xl/_rels/workbook.xml.rels")
-    )
-    entry = next(entry for entry in book.iterfind(".//{*}sheet") if entry.get("name") == sheet)
-    key = next(value for name, value in entry.items() if name.endswith("}id"))
-    target = next(link.attrib["Target"] for link in links if link.get("Id") == key)
-    return members[normpath("xl/" + target.lower().removeprefix("/").removeprefix("xl/"))]
+
+    def parsed(name: str) -> Element:
+        return fromstring(archive.read(members[name]))
+
+    def target(link: Element, folder: str) -> str:
+        name = link.attrib["Target"].lower()
+        relative = normpath(join(folder, name)).lstrip("/")
+        return relative if relative in members else name  # some writers start from the root
+
+    book = "xl/workbook.xml"
+    for link in parsed(_ROOT_LINKS) if _ROOT_LINKS in members else ():
+        if link.get("Type", "").endswith("/officeDocument"):
+            book = target(link, "")
+    folder, name = split(book)
+    entry = next(each for each in parsed(book).iterfind(".//{*}sheet") if each.get("name") == sheet)
+    key = next(value for attribute, value in entry.items() if attribute.endswith("}id"))
+    links = parsed(join(folder, "_rels", f"{name}.rels"))
+    return members[target(next(link for link in links if link.get("Id") == key), folder)]
 
 
 def is_ods(archive: ZipFile) -> bool:
