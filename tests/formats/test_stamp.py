@@ -36,11 +36,11 @@ def truncate(path):
     os.truncate(path, 20)
 
 
-def replace_keeping_the_time(path):
-    Path(shutil.copy2(path, path.with_name("new"))).replace(path)
+def replace(path):
+    Path(shutil.copy(path, path.with_name("new"))).replace(path)
 
 
-@pytest.mark.parametrize("change", [rewrite, truncate, replace_keeping_the_time])
+@pytest.mark.parametrize("change", [rewrite, truncate, replace])
 def test_a_change_between_two_reads_is_refused(path, change):
     source = open_files([path])
     copies_of(source)

@@ -9,9 +9,10 @@ from wideboot.errors import InputError
 
 
 class _State(NamedTuple):
+    """Not the inode, which mounts of cloud storage may renumber at any time."""
+
     size: int
     modified: int
-    inode: int
 
 
 class Stamp:
@@ -24,7 +25,7 @@ class Stamp:
         self._first: _State | None = first
 
     def __getstate__(self) -> dict[str, Any]:
-        """Another host may see a copy, with its own time and inode, so it takes its own look."""
+        """Another host may see a copy, with its own time, so it takes its own look."""
         return vars(self) | {"_first": None}
 
     @contextmanager
@@ -48,7 +49,7 @@ class Stamp:
             status = self._path.stat()
         except OSError as error:
             raise self._unreadable(error) from None
-        return _State(status.st_size, status.st_mtime_ns, status.st_ino)
+        return _State(status.st_size, status.st_mtime_ns)
 
     def _unreadable(self, error: OSError) -> InputError:
         return InputError(f"{self._path}: {error.strerror or error}")
