@@ -92,10 +92,12 @@ def _verdict(result: Stability) -> str:
             f"clusters are not clearly deeper than in {flat}. One skewed, flat or heavy-tailed "
             "cloud looks like this, and so do clusters that overlap much or have few items."
         )
+    choice = "This is the finest of the most stable splits."
+    if len(result.run.options["k"]) == 1:
+        choice = "No other k was tried, so this shows only that there is more than one cluster."
     return (
         f"Recommended k = {result.recommended_k}: the data split better than {gaussian} and, at "
-        f"some k, have deeper valleys between clusters than {flat}. This is the finest of the most "
-        "stable splits."
+        f"some k, have deeper valleys between clusters than {flat}. {choice}"
     )
 
 

@@ -278,3 +278,14 @@ def test_row_numbers_in_a_table_of_labels_are_not_taken_for_names(tmp_path):
     table.set_axis(range(1, 91)).to_csv(tmp_path / "saved.csv")
     for labels in (tmp_path / "saved.csv", table[["class", "sex", "item"]]):
         assert run(blobs(gap=20), k=3, labels=labels, column="class").k["agreement"][0] == 1
+
+
+def test_the_only_k_tried_is_not_called_the_best():
+    points = np.random.default_rng(0).normal(size=(60, 3)) + 12 * (np.arange(60) % 2)[:, None]
+    one, several = (
+        wideboot.summary(wideboot.stability(points, cluster="rows", k=k, n_resamples=20, rng=1))
+        for k in (5, [2, 5])
+    )
+    assert "No other k was tried" in one
+    assert "Recommended k = 2" in several
+    assert "No other k" not in several
