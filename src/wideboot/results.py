@@ -9,12 +9,13 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 
-from wideboot.arrays import Floats, Integers
+from wideboot.arrays import Floats
 from wideboot.resampling import Replicates
 
 
-def share_with_error(name: str, hits: Integers, trials: int) -> dict[str, Floats]:
-    """Columns for a share of replicates and for its Monte Carlo error."""
+def share_with_error(name: str, hits: Any, trials: Any) -> dict[str, Floats]:
+    """Columns for a share of replicates and for its Monte Carlo error; NaN without trials."""
+    trials = np.where(np.asarray(trials) > 0, trials, np.nan)
     share = hits / trials
     return {name: share, f"{name}_se": np.sqrt(share * (1 - share) / trials)}
 

@@ -1,4 +1,4 @@
-"""The options of matrices and of support, for the commands that cluster."""
+"""The options and outputs that `hclust` and `phylo` share."""
 
 from typing import Any
 
@@ -6,24 +6,12 @@ import click
 
 from wideboot.cli.shared import (
     FILE,
-    POSITIVE,
     analysis_options,
+    choice,
     options,
     run_analysis,
     scheduler_option,
 )
-
-
-def choice(*names: str) -> click.Choice[str]:
-    return _AnyCase(names)
-
-
-class _AnyCase(click.Choice[str]):
-    """Accepts any letter case, but shows the names as the field writes them."""
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
-        spellings = {name.casefold(): name for name in self.choices}
-        return super().convert(spellings.get(str(value).casefold(), value), param, ctx)
 
 
 def _scales(text: str) -> int | list[float]:
@@ -31,46 +19,6 @@ def _scales(text: str) -> int | list[float]:
         return int(text) if text.isdecimal() else [float(ratio) for ratio in text.split(",")]
     except ValueError:
         raise ValueError(f"{text!r} is neither a count nor a list such as 0.5,1,1.5") from None
-
-
-AXIS = choice("columns", "rows")
-TRANSFORM = choice("none", "log2", "logcpm")
-LINKAGE = choice(
-    "average", "complete", "single", "mcquitty", "ward.D", "ward.D2", "centroid", "median"
-)
-
-layer_option = click.option("--layer", metavar="NAME", help="Of an .h5ad file, in place of X.")
-
-matrix_options = options(
-    click.option(
-        "--cluster", type=AXIS, help="The items to cluster.  [default: columns; rows of .h5ad]"
-    ),
-    layer_option,
-    click.option(
-        "--features", type=AXIS, help="Where the genes are.  [default: rows; columns of .h5ad]"
-    ),
-    click.option(
-        "--transform",
-        type=TRANSFORM,
-        help="log2(x + 1), of the values or of counts per million. Raw counts must choose.",
-    ),
-    click.option("--most-variable", type=POSITIVE, metavar="N", help="Then keep N genes."),
-    click.option(
-        "--distance",
-        type=choice(
-            "correlation",
-            "abscor",
-            "uncentered",
-            "spearman",
-            "euclidean",
-            "manhattan",
-            "braycurtis",
-        ),
-        default="correlation",
-        help="Each pair uses the values that both items have.",
-    ),
-    click.option("--linkage", type=LINKAGE, default="average", help="As in R's hclust."),
-)
 
 
 def support_options(default_scales: int) -> Any:

@@ -5,8 +5,15 @@ from typing import Any
 
 import click
 
-from wideboot.cli._trees import LINKAGE, TRANSFORM, choice, layer_option
-from wideboot.cli.shared import FILE, FRACTION, analysis_options, run_analysis, scheduler_option
+from wideboot.cli._matrices import LINKAGE, TRANSFORM, layer_option
+from wideboot.cli.shared import (
+    FILE,
+    FRACTION,
+    analysis_options,
+    choice,
+    run_analysis,
+    scheduler_option,
+)
 
 _LISTS = ("--terms", "--covariates")
 _SHARE = click.FloatRange(0, 1)

@@ -3,7 +3,8 @@ from typing import Any
 
 import click
 
-from wideboot.cli._trees import matrix_options, run_tree_analysis, support_options
+from wideboot.cli._matrices import matrix_options
+from wideboot.cli._trees import run_tree_analysis, support_options
 from wideboot.cli.shared import FILE
 
 

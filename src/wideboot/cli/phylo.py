@@ -3,8 +3,8 @@ from typing import Any
 
 import click
 
-from wideboot.cli._trees import choice, run_tree_analysis, support_options
-from wideboot.cli.shared import FILE
+from wideboot.cli._trees import run_tree_analysis, support_options
+from wideboot.cli.shared import FILE, choice
 
 
 @click.command("phylo")

@@ -40,6 +40,18 @@ def options(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     return apply
 
 
+def choice(*names: str) -> click.Choice[str]:
+    return _AnyCase(names)
+
+
+class _AnyCase(click.Choice[str]):
+    """Accepts any letter case, but shows the names as the field writes them."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        spellings = {name.casefold(): name for name in self.choices}
+        return super().convert(spellings.get(str(value).casefold(), value), param, ctx)
+
+
 def _whole_process(_: click.Context, __: click.Parameter, mebibytes: int | None) -> int | None:
     return None if mebibytes is None else WholeProcess(mebibytes)
 

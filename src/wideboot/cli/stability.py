@@ -7,12 +7,13 @@ from typing import Any
 import click
 
 from wideboot.cli._flat import SUFFIXES, column_option, pair_items_option
-from wideboot.cli._trees import choice, matrix_options
+from wideboot.cli._matrices import matrix_options
 from wideboot.cli.shared import (
     FILE,
     FRACTION,
     POSITIVE,
     analysis_options,
+    choice,
     run_analysis,
     scheduler_option,
 )
@@ -29,7 +30,7 @@ def _ks(text: str) -> list[int]:
     return ks
 
 
-@click.command("stability", short_help="Do these k clusters come back, and are they real?")
+@click.command("stability", short_help="Do these k clusters come back; is there more than one?")
 @click.argument("matrix", type=FILE)
 @click.option("--method", type=choice("kmeans", "pam", "hclust"), default="kmeans")
 @click.option("-k", type=_ks, metavar="K|A-B,...", help="Numbers of clusters.  [default: 2-8]")

@@ -6,8 +6,15 @@ from typing import Any
 import click
 
 from wideboot.cli._flat import SUFFIXES, column_option, pair_items_option
-from wideboot.cli._trees import AXIS, TRANSFORM, choice, layer_option
-from wideboot.cli.shared import FILE, POSITIVE, analysis_options, run_analysis, scheduler_option
+from wideboot.cli._matrices import AXIS, TRANSFORM, layer_option
+from wideboot.cli.shared import (
+    FILE,
+    POSITIVE,
+    analysis_options,
+    choice,
+    run_analysis,
+    scheduler_option,
+)
 
 
 @click.command("subset", short_help="Would I select and group the same genes again?")

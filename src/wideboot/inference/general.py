@@ -55,18 +55,27 @@ def bootstrap(
     "var", "std", "cov" and "corr" are computed from weighted sums, and `median` and `nanmedian`
     from one sort. Other callables get copies.
 
-    Args:
-        method: Also "studentized" and "normal".
-        simultaneous: Studentized intervals that cover all the statistic's values together.
-        standard_error: Called like `statistic`, to studentize it. The default is the delta method
-            for weighted sums, and a nested bootstrap otherwise.
-        strata: A label for each observation; each stratum is resampled by itself.
-        groups: A label for each observation; groups are drawn whole. For samples that are not
-            paired, `strata` and `groups` hold one such array for each sample.
-        replicates: Your own counts, a row for each replicate, or their `.npy` file.
-        threads: Default: every core, but one for a statistic that is not vectorized, because
-            such functions often share a model or other state between calls.
-        memory: In MiB.
+    Parameters
+    ----------
+    method
+        Also "studentized" and "normal".
+    simultaneous
+        Studentized intervals that cover all the statistic's values together.
+    standard_error
+        Called like `statistic`, to studentize it. The default is the delta method for weighted
+        sums, and a nested bootstrap otherwise.
+    strata
+        A label for each observation; each stratum is resampled by itself.
+    groups
+        A label for each observation; groups are drawn whole. For samples that are not paired,
+        `strata` and `groups` hold one such array for each sample.
+    replicates
+        Your own counts, a row for each replicate, or their `.npy` file.
+    threads
+        Default: every core, but one for a statistic that is not vectorized, because such functions
+        often share a model or other state between calls.
+    memory
+        In MiB.
     """
     if simultaneous and str(method).lower() == "bca":  # SciPy's default, so not the caller's choice
         method = "studentized"

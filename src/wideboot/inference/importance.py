@@ -72,16 +72,21 @@ def importance_bootstrap(
 ) -> ImportanceResult:
     """Bootstrap one number, drawing most replicates from the tails that matter.
 
-    Args:
-        data, statistic, paired: As for `wideboot.bootstrap`, with observations along the first
-            axis. The statistic may also be "log_odds_ratio", for one variant's
-            `(copies of the effect allele, is_case)`.
-        confidence_level, alternative: The interval whose ends are aimed at. One end ("less" or
-            "greater") gains twice as much as each of two.
-        towards: Aim at this value of the statistic instead, for the probability of passing it.
-        strata: A label for each observation; each stratum is resampled by itself. For
-            "log_odds_ratio", cases and controls are always apart.
-        influence: Each observation's influence value, to spare the jackknife.
+    Parameters
+    ----------
+    data, statistic, paired
+        As for `wideboot.bootstrap`, with observations along the first axis. The statistic may also
+        be "log_odds_ratio", for one variant's `(copies of the effect allele, is_case)`.
+    confidence_level, alternative
+        The interval whose ends are aimed at. One end ("less" or "greater") gains twice as much as
+        each of two.
+    towards
+        Aim at this value of the statistic instead, for the probability of passing it.
+    strata
+        A label for each observation; each stratum is resampled by itself. For "log_odds_ratio",
+        cases and controls are always apart.
+    influence
+        Each observation's influence value, to spare the jackknife.
     """
     check_count("n_resamples", n_resamples, least=_TURNS)
     check_fraction("confidence_level", confidence_level)

@@ -44,14 +44,21 @@ def regression(
 ) -> BootstrapResult:
     """Least squares of each column of Y on X. Results are `[coefficient, response]`.
 
-    Args:
-        X: The n x q design, used as given: include a column of ones for an intercept.
-        Y: n x p responses. Each is fitted on the rows where it is not NaN.
-        contrasts: Rows of q weights, to estimate instead of the coefficients.
-        resample: Whole "rows" of residuals; residuals "pooled" over responses, in units of their
-            own SD; "cases", which are rows of X and Y together; or "wild" weights on residuals.
-        wild_weights: "rademacher", "mammen" or "normal".
-        replicates: Your own counts, for "cases" only.
+    Parameters
+    ----------
+    X
+        The n x q design, used as given: include a column of ones for an intercept.
+    Y
+        n x p responses. Each is fitted on the rows where it is not NaN.
+    contrasts
+        Rows of q weights, to estimate instead of the coefficients.
+    resample
+        Whole "rows" of residuals; residuals "pooled" over responses, in units of their own SD;
+        "cases", which are rows of X and Y together; or "wild" weights on residuals.
+    wild_weights
+        "rademacher", "mammen" or "normal".
+    replicates
+        Your own counts, for "cases" only.
 
     The other keywords are those of `wideboot.bootstrap`; `n_resamples` defaults to 1000.
     """

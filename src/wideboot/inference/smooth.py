@@ -45,13 +45,18 @@ def bootstrap_means(
 ) -> BootstrapResult:
     """Intervals for g(mean of h(X)), with the delta-method error recomputed in each replicate.
 
-    Args:
-        X: The data, with a row for each observation.
-        h: Called once, on all of X as an array. It returns k features of each row: an n x k array
-            for one statistic, or a tuple of k arrays of shape n x p for p statistics.
-        g: Maps a vector `m` of k means to a number, or to a few. If it uses only `m[0]`, `m[1]`,
-            ... and NumPy's elementwise functions, it is called on many replicates at once.
-        gradient: Maps `m` to g's k derivatives. The default is central differences.
+    Parameters
+    ----------
+    X
+        The data, with a row for each observation.
+    h
+        Called once, on all of X as an array. It returns k features of each row: an n x k array for
+        one statistic, or a tuple of k arrays of shape n x p for p statistics.
+    g
+        Maps a vector `m` of k means to a number, or to a few. If it uses only `m[0]`, `m[1]`, ...
+        and NumPy's elementwise functions, it is called on many replicates at once.
+    gradient
+        Maps `m` to g's k derivatives. The default is central differences.
 
     The other keywords are those of `wideboot.bootstrap`; `n_resamples` defaults to 1000.
     """

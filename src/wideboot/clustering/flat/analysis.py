@@ -79,22 +79,34 @@ def stability(
 ) -> Stability:
     """Cluster one axis of a matrix for each k, recluster resamples, and recommend a k.
 
-    Args:
-        data: A path, an array, a frame or an AnnData object. `cluster`, `layer`, `features`,
-            `transform`, `most_variable`, `distance` and `linkage` are as in `hclust`.
-        method: "kmeans", "pam" or "hclust"; an object with `fit_predict`, such as scikit-learn's;
-            or a function from a row per item, and k, to labels.
-        k: One number of clusters, or several. The default is 2 to 8.
-        distance: By default "correlation" for PAM and hclust, and otherwise "euclidean".
-        linkage: Of the method "hclust"; by default "average".
-        n_starts: Of k-means, in each replicate.
-        resample: The "items" that are clustered, or the "features" that describe them.
-        subsample: Draw this share without replacement, as ConsensusClusterPlus draws 0.8.
-        references: Gaussian data sets without clusters to compare with, beside as many flat ones
-            or 39 if that is more; 0 skips the recommendation.
-        labels: Known classes: a table of items and classes, a mapping, or one for each item.
-            `column` chooses among a table's columns.
-        pair_items: With more items than this, consensus and PAC use a random sample of them.
+    Parameters
+    ----------
+    data
+        A path, an array, a frame or an AnnData object. `cluster`, `layer`, `features`, `transform`,
+        `most_variable`, `distance` and `linkage` are as in `hclust`.
+    method
+        "kmeans", "pam" or "hclust"; an object with `fit_predict`, such as scikit-learn's; or a
+        function from a row per item, and k, to labels.
+    k
+        One number of clusters, or several. The default is 2 to 8.
+    distance
+        By default "correlation" for PAM and hclust, and otherwise "euclidean".
+    linkage
+        Of the method "hclust"; by default "average".
+    n_starts
+        Of k-means, in each replicate.
+    resample
+        The "items" that are clustered, or the "features" that describe them.
+    subsample
+        Draw this share without replacement, as ConsensusClusterPlus draws 0.8.
+    references
+        Gaussian data sets without clusters to compare with, beside as many flat ones or 39 if that
+        is more; 0 skips the recommendation.
+    labels
+        Known classes: a table of items and classes, a mapping, or one for each item. `column`
+        chooses among a table's columns.
+    pair_items
+        With more items than this, consensus and PAC use a random sample of them.
     """
     check_choice("resample", resample, ("items", "features"))
     check_fraction("confidence_level", confidence_level)

@@ -1,7 +1,6 @@
 """The tables of a `Stability`, and the Monte Carlo errors that `subset` reports too."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,15 +8,9 @@ import polars as pl
 from wideboot.arrays import Floats, Integers
 from wideboot.clustering.flat.recurrence import Tally
 from wideboot.clustering.flat.reference import Verdict
+from wideboot.results import share_with_error
 
 DISSOLVED, RECOVERED = 0.5, 0.75  # Jaccard at most the first, or above the second
-
-
-def share_with_error(name: str, hits: Any, trials: Any) -> dict[str, Floats]:
-    """A bootstrap proportion and its Monte Carlo error, as columns; NaN without trials."""
-    trials = np.where(np.asarray(trials) > 0, trials, np.nan)
-    share = hits / trials
-    return {name: share, f"{name}_se": np.sqrt(share * (1 - share) / trials)}
 
 
 def mean_with_error(name: str, replicates: Floats) -> dict[str, Floats]:

@@ -75,23 +75,38 @@ def anova(
 ) -> AnovaResult:
     """Fit one linear model to every gene, and bootstrap its residuals.
 
-    Args:
-        data: Log measurements: a file with a column for each sample, or an array, frame or AnnData.
-        design: A file, frame or mapping of columns. Its first column names the samples.
-        contrast: The factor whose levels are compared with `baseline` (default: the first).
-        terms: The model's factors; "a:b" crosses two. `covariates` are its numeric columns.
-        layer: One of AnnData's layers, or "raw", in place of X.
-        transform: "log2" or "logcpm", if the data are not logarithms yet; "none" if they only
-            look raw.
-        residuals: Draw errors from each "gene"'s own residuals, or from all of them "pooled".
-        centre: Subtract each sample's mean over genes first.
-        filter_level: A gene is selected if an interval at this level excludes 0.
-        templates: Profiles to assign genes to: a matrix with a column for each level, or a mapping.
-        template_genes: Or the genes whose mean profile is each template: a table or a mapping.
-        min_correlation: With its template, for a gene to be assigned.
-        k: Or recluster each replicate into so many clusters, by `method`, `distance` and `linkage`.
-        method: "hclust" or "pam"; or, without `k`, a function from genes x levels to labels.
-        stable_level: A gene is stable if this share of replicates repeats its cluster.
+    Parameters
+    ----------
+    data
+        Log measurements: a file with a column for each sample, or an array, frame or AnnData.
+    design
+        A file, frame or mapping of columns. Its first column names the samples.
+    contrast
+        The factor whose levels are compared with `baseline` (default: the first).
+    terms
+        The model's factors; "a:b" crosses two. `covariates` are its numeric columns.
+    layer
+        One of AnnData's layers, or "raw", in place of X.
+    transform
+        "log2" or "logcpm", if the data are not logarithms yet; "none" if they only look raw.
+    residuals
+        Draw errors from each "gene"'s own residuals, or from all of them "pooled".
+    centre
+        Subtract each sample's mean over genes first.
+    filter_level
+        A gene is selected if an interval at this level excludes 0.
+    templates
+        Profiles to assign genes to: a matrix with a column for each level, or a mapping.
+    template_genes
+        Or the genes whose mean profile is each template: a table or a mapping.
+    min_correlation
+        With its template, for a gene to be assigned.
+    k
+        Or recluster each replicate into so many clusters, by `method`, `distance` and `linkage`.
+    method
+        "hclust" or "pam"; or, without `k`, a function from genes x levels to labels.
+    stable_level
+        A gene is stable if this share of replicates repeats its cluster.
     """
     check_choice("residuals", residuals, _METHODS)
     check_fraction("confidence_level", confidence_level)

@@ -73,22 +73,32 @@ def subset(
 ) -> Subset:
     """Select and cluster variables by a rule, and apply the whole rule to every replicate.
 
-    Args:
-        data: A file with a row per variable; or an array, frame or AnnData with a column per
-            variable. `features` ("rows" or "columns") says otherwise; `layer` is AnnData's.
-        rule: Instead of thresholds, a function of the means and a `Covariance` that gives each
-            variable a cluster from 1 (0 for none), or True or False.
-        groups: Two groups of samples: a table (with `column`), a mapping, or one for each sample.
-            Means are then differences from the `baseline` group, by default the first.
-        transform: "none", "log2" or "logcpm". Values are then clipped to ±`truncate`.
-        bootstrap: "parametric" (the default, unless `replicates` are given) or "nonparametric".
-        extreme: A selected variable whose observed mean is below this is an extreme false
-            positive. The default is half the threshold.
-        tolerance: The error in means that the sample size is for; by default half the threshold.
-        pair_items: Co-occurrence and correlation errors use at most so many selected variables.
-        **thresholds: First `min_mean` or `min_abs_mean`, raised by `sd_quantile`, `min_variance`
-            and `min_correlation`; then PAM with `k`, `distance` and `medoids` ("refit" or
-            "fixed"); then `max_distance` and `min_silhouette`.
+    Parameters
+    ----------
+    data
+        A file with a row per variable; or an array, frame or AnnData with a column per variable.
+        `features` ("rows" or "columns") says otherwise; `layer` is AnnData's.
+    rule
+        Instead of thresholds, a function of the means and a `Covariance` that gives each variable a
+        cluster from 1 (0 for none), or True or False.
+    groups
+        Two groups of samples: a table (with `column`), a mapping, or one for each sample. Means are
+        then differences from the `baseline` group, by default the first.
+    transform
+        "none", "log2" or "logcpm". Values are then clipped to ±`truncate`.
+    bootstrap
+        "parametric" (the default, unless `replicates` are given) or "nonparametric".
+    extreme
+        A selected variable whose observed mean is below this is an extreme false positive. The
+        default is half the threshold.
+    tolerance
+        The error in means that the sample size is for; by default half the threshold.
+    pair_items
+        Co-occurrence and correlation errors use at most so many selected variables.
+    **thresholds
+        First `min_mean` or `min_abs_mean`, raised by `sd_quantile`, `min_variance` and
+        `min_correlation`; then PAM with `k`, `distance` and `medoids` ("refit" or "fixed"); then
+        `max_distance` and `min_silhouette`.
     """
     settings = Thresholds(**thresholds)
     if (rule is None) == (settings == Thresholds()):

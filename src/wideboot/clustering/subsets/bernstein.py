@@ -16,10 +16,14 @@ def bernstein_sample_size(
 ) -> int:
     """The n at which Bernstein's inequality puts every mean within `tolerance` of the truth.
 
-    Args:
-        bound: No value lies further than this from its variable's mean.
-        variance: No variable's variance exceeds this.
-        covariances: Bound every covariance instead. `variance` is then that of the products.
+    Parameters
+    ----------
+    bound
+        No value lies further than this from its variable's mean.
+    variance
+        No variable's variance exceeds this.
+    covariances
+        Bound every covariance instead. `variance` is then that of the products.
     """
     check_count("n_variables", n_variables)
     check_fraction("confidence_level", confidence_level)

@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from wideboot.arrays import Array, Floats, Integers
-from wideboot.clustering.flat.tables import mean_with_error, share_with_error
+from wideboot.clustering.flat.tables import mean_with_error
 from wideboot.clustering.subsets.recurrence import Outcome, Reselection
+from wideboot.results import share_with_error
 
 
 def _ratio(part: Array, whole: Any) -> Floats:

@@ -25,13 +25,17 @@ class BootstrapTree:
     children agree, so the work for those subjects is done once for all the leaves below it.
     Nodes 0 to B - 1 are the replicates, in their given order.
 
-    Args:
-        replicates: A B x n matrix of counts, or a scheme from `wideboot.resampling`.
-        construction: "greedy" joins the most similar nodes first; "random" joins any two.
+    Parameters
+    ----------
+    replicates
+        A B x n matrix of counts, or a scheme from `wideboot.resampling`.
+    construction
+        "greedy" joins the most similar nodes first; "random" joins any two.
 
-    Example:
-        >>> tree = BootstrapTree.drawn(len(x), 1000, rng=1).improved("treeopt")
-        >>> maxima = tree.evaluate(-np.inf, lambda top, rows, _: max(top, x[rows].max()))
+    Examples
+    --------
+    >>> tree = BootstrapTree.drawn(len(x), 1000, rng=1).improved("treeopt")
+    >>> maxima = tree.evaluate(-np.inf, lambda top, rows, _: max(top, x[rows].max()))
     """
 
     def __init__(
