@@ -120,7 +120,9 @@ def store_moments(
     """The weight, sum and sum of squares of the values present, in the panels at `offsets`.
 
     They go to three consecutive runs of `TILE` in `moments`. `missing` is the bits of a gap.
+    A panel that repeats the one before it may be left out.
     """
+    together = offsets.count if "avx512f" in cpu_features() else 1  # what the registers hold
     arrays = (panels, rows, weights, moments)
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
@@ -130,21 +132,33 @@ def store_moments(
         start, stop, starts, at, missing = args[4:]
         gap = _broadcast(builder, builder.bitcast(missing, ir.VectorType(missing.type, 1)))
         blocks = cgutils.unpack_tuple(builder, starts)
-        totals = [[cgutils.alloca_once_value(builder, _ZEROS) for _ in range(3)] for _ in blocks]
-        with _each_observation(builder, listed, weighing, start, stop) as (offset, weight):
-            for block, (count, total, squares) in zip(blocks, totals, strict=True):
-                values = data.load(builder.add(block, offset), LANES)
-                present = builder.icmp_unsigned("!=", builder.bitcast(values, _WORDS), gap)
-                values = builder.select(present, values, _ZEROS)
-                weighted = builder.fmul(values, weight)
-                for slot, term in (
-                    (count, builder.select(present, weight, _ZEROS)),
-                    (total, weighted),
-                ):
-                    builder.store(builder.fadd(builder.load(slot), term), slot)
-                _accumulate(builder, squares, values, weighted)
-        for block, slots in enumerate(totals):
-            for moment, slot in enumerate(slots):
-                out.store(at, builder.load(slot), moment * TILE + block * LANES)
+
+        def sum_blocks(chosen: range) -> None:
+            totals = {
+                block: [cgutils.alloca_once_value(builder, _ZEROS) for _ in range(3)]
+                for block in chosen
+            }
+            with _each_observation(builder, listed, weighing, start, stop) as (offset, weight):
+                for block, slots in totals.items():
+                    values = data.load(builder.add(blocks[block], offset), LANES)
+                    _add_moments(builder, slots, values, weight, gap)
+            for block, slots in totals.items():
+                for moment, slot in enumerate(slots):
+                    out.store(at, builder.load(slot), moment * TILE + block * LANES)
+
+        sum_blocks(range(together))
+        for block in range(together, len(blocks)):
+            with builder.if_then(builder.icmp_signed("!=", blocks[block], blocks[block - 1])):
+                sum_blocks(range(block, block + 1))
 
     return types.void(*arrays, types.intp, types.intp, offsets, types.intp, types.int64), emit
+
+
+def _add_moments(builder: Any, slots: list[Any], values: Any, weight: Any, gap: Any) -> None:
+    count, total, squares = slots
+    present = builder.icmp_unsigned("!=", builder.bitcast(values, _WORDS), gap)
+    values = builder.select(present, values, _ZEROS)
+    weighted = builder.fmul(values, weight)
+    for slot, term in ((count, builder.select(present, weight, _ZEROS)), (total, weighted)):
+        builder.store(builder.fadd(builder.load(slot), term), slot)
+    _accumulate(builder, squares, values, weighted)

@@ -79,7 +79,7 @@ class PairDistances:
         """A condensed row of `out` for each row of counts. An undefined distance is NaN."""
         own = aligned((-(-self.layout.n_items // TILE), 3, TILE), np.float64)
         lost = aligned((3, TILE, 3, TILE), np.float64)
-        lost[:, 0] = 0
+        own[:], lost[:] = 0, 0
         _fill(self.layout, self.formula, counts, own, lost, aligned((TILE, TILE), np.float64), out)
 
 
@@ -94,6 +94,17 @@ def _list_drawn(counts: Integers, rows: Integers, weights: Floats) -> tuple[int,
         size += count > 0
         total += count
     return size, total
+
+
+@helper
+def _list_drawn_gaps(layout: _Layout, counts: Integers, rows: Integers, bounds: Integers) -> None:
+    """As in the layout, but only the gaps with a count."""
+    size = 0
+    for item in range(layout.n_items):
+        for gap in range(layout.gap_bounds[item], layout.gap_bounds[item + 1]):
+            rows[np.uintp(size)] = observation = layout.gap_rows[np.uintp(gap)]
+            size += counts[np.uintp(observation)] > 0
+        bounds[item + 1] = size
 
 
 @helper
@@ -224,8 +235,12 @@ def _fill(
     panels, n_items, missing, gap_rows, _ = layout
     has_gaps = len(gap_rows) > 0
     rows, weights = np.empty(counts.shape[1], np.intp), np.empty(counts.shape[1])
+    drawn_gaps, drawn_bounds = np.empty(len(gap_rows), np.intp), np.zeros(n_items + 1, np.intp)
+    drawn = _Layout(panels, n_items, missing, drawn_gaps, drawn_bounds)
     for replicate in range(len(counts)):
         size, total = _list_drawn(counts[replicate], rows, weights)
+        if has_gaps:
+            _list_drawn_gaps(layout, counts[replicate], drawn_gaps, drawn_bounds)
         for first in range(0, n_items, TILE):
             offsets = _panel_offsets(panels, first)
             store_moments(panels, rows, weights, own, 0, size, offsets, 3 * first, missing)
@@ -234,7 +249,7 @@ def _fill(
             for left in range(top, n_items, TILE):
                 _sum_tile(layout, formula.operation, rows[:size], weights, top, left, tile)
                 if has_gaps:
-                    _lose_gaps(layout, weights, top, left, lost)
+                    _lose_gaps(drawn, weights, top, left, lost)
                 if formula.operation == PRODUCT:
                     _correlate(formula, down, own[left // TILE], lost, has_gaps, used)
                 else:
