@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# The tests need every extra, and some of those have no builds for the newest Python yet.
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 KERNEL_TESTS := tests/sums tests/resampling tests/association/test_scan.py \
 	tests/association/test_adjusted.py tests/clustering/test_distances.py \
@@ -6,8 +7,10 @@ KERNEL_TESTS := tests/sums tests/resampling tests/association/test_scan.py \
 
 .PHONY: demo test test-kernels lint
 
-demo: .venv/installed
-	$(BIN)/wideboot demo --out demo/study
+demo:
+	python3 -m venv demo/venv
+	demo/venv/bin/pip install --quiet .
+	demo/venv/bin/wideboot demo --out demo/study
 
 test: .venv/installed
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4

@@ -8,11 +8,10 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeAlias
 
 from wideboot.errors import InputError, OutputError
 
-StrPath: TypeAlias = str | os.PathLike[str]
+type StrPath = str | os.PathLike[str]
 
 _PROCESS_NAMESPACE = Path("/proc/self/ns/pid")
 

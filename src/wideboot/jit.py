@@ -14,7 +14,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import llvmlite.binding
 import numba
@@ -24,8 +24,6 @@ from numba.core.runtime import rtsys
 from numba.core.types.misc import unliteral
 
 from wideboot.pipelines import HelperPipeline, KernelPipeline
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Without Numba's runtime, a view of an array costs no atomic change of its reference count.
@@ -37,7 +35,7 @@ _LOCK_SECONDS = 10
 log = logging.getLogger(__name__)
 
 
-def kernel(function: F, **options: Any) -> F:
+def kernel[F: Callable[..., Any]](function: F, **options: Any) -> F:
     """Compile a function that Python calls: on first use, without the GIL, cached on disk."""
     dispatcher = numba.njit(pipeline_class=KernelPipeline, **_OPTIONS, **options)(function)
     try:
@@ -47,12 +45,12 @@ def kernel(function: F, **options: Any) -> F:
     return cast(F, dispatcher)
 
 
-def borrowing(function: F) -> F:
+def borrowing[F: Callable[..., Any]](function: F) -> F:
     """A kernel that neither allocates nor returns an array, and so makes views for free."""
     return kernel(function, **_BORROWING)
 
 
-def helper(function: F, **options: Any) -> F:
+def helper[F: Callable[..., Any]](function: F, **options: Any) -> F:
     """Compile a function that only kernels call. It is cached inside each of them.
 
     It borrows their arrays, and can neither allocate nor return one.
@@ -66,17 +64,17 @@ def helper(function: F, **options: Any) -> F:
     return cast(F, dispatcher)
 
 
-def inlined(function: F) -> F:
+def inlined[F: Callable[..., Any]](function: F) -> F:
     """A helper that is always compiled into its caller, so that its vectors stay in registers."""
     return helper(function, forceinline=True)
 
 
-def fused(function: F) -> F:
+def fused[F: Callable[..., Any]](function: F) -> F:
     """A helper that rounds a product and a sum once, where the CPU has an instruction for that."""
     return helper(function, fastmath={"contract"})
 
 
-def reduction(function: F) -> F:
+def reduction[F: Callable[..., Any]](function: F) -> F:
     """A helper whose floating-point sums may be reordered, which lets them use vector lanes.
 
     The order still depends only on the CPU and the length summed, and NaN keeps its meaning.

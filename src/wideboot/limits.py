@@ -2,7 +2,6 @@
 
 import math
 import os
-import sys
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -23,7 +22,7 @@ class WholeProcess(int):
 
 @cache
 def usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    cores = os.process_cpu_count() or 1
     quotas = [
         *_settings("", "cpu.max"),
         *_settings("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us"),

@@ -6,7 +6,7 @@ CPU. Offsets count elements from the start of a C-contiguous array of any shape.
 """
 
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
 from llvmlite import ir
 from numba import config, types
@@ -16,7 +16,7 @@ from numba.extending import intrinsic, models, register_model
 from wideboot.arrays import CACHE_LINE
 
 # What an intrinsic returns: its signature, and the function that emits its code.
-Lowering: TypeAlias = tuple[Any, Callable[[Any, Any, Any, Any], Any]]
+type Lowering = tuple[Any, Callable[[Any, Any, Any, Any], Any]]
 
 
 class Vector(types.Type):

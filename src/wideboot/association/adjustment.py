@@ -30,7 +30,7 @@ class Category:
     of_subject: Integers  # -1 if missing
 
     @classmethod
-    def of(cls, cells: pl.Series, source: str) -> "Category":
+    def of(cls, cells: pl.Series, source: str) -> Category:
         """Labels that differ only in letter case are one level, and so are 1 and 1.0."""
         cells, known = as_levels(cells), ~is_missing(cells)
         folded = cells.str.to_lowercase().to_numpy()[known].astype(str)

@@ -22,7 +22,7 @@ class Architecture:
     prevalence: float | None
 
     @classmethod
-    def of(cls, heritability: float | None, prevalence: float | None) -> "Architecture | None":
+    def of(cls, heritability: float | None, prevalence: float | None) -> Architecture | None:
         if prevalence is not None:
             check_fraction("prevalence", prevalence)
         if heritability is None and prevalence is None:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -22,7 +22,7 @@ from wideboot.formats.phenotypes import (
 from wideboot.formats.subject_files import read_subject_file
 from wideboot.formats.text import read_table, read_text
 
-Ids: TypeAlias = StrPath | Iterable[str]  # a file of IDs, or the IDs themselves
+type Ids = StrPath | Iterable[str]  # a file of IDs, or the IDs themselves
 
 
 class Phenotype(NamedTuple):

@@ -27,12 +27,12 @@ class Candidates(NamedTuple):
     score: Floats
 
     @classmethod
-    def room_for(cls, size: int) -> "Candidates":
+    def room_for(cls, size: int) -> Candidates:
         """Pages that are never written cost nothing, so this can allow for the worst case."""
         where = reused("candidates", (2, size), np.int32)
         return cls(where[0], where[1], reused("their scores", (size,), float))
 
-    def first(self, size: int) -> "Candidates":
+    def first(self, size: int) -> Candidates:
         return Candidates._make(column[:size].copy() for column in self)
 
 

@@ -41,7 +41,7 @@ class Plan:
     runtime: Runtime
 
     @classmethod
-    def of(cls, arguments: Mapping[str, Any]) -> "Plan":
+    def of(cls, arguments: Mapping[str, Any]) -> Plan:
         """From every keyword of `assoc`."""
         given = SimpleNamespace(**arguments)
         seed, level = seed_from(given.rng), given.confidence_level

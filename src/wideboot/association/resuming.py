@@ -98,7 +98,7 @@ def fingerprint(path: Path, budget: int) -> str:
 def _state(path: Path) -> object:
     try:
         return path.stat().st_mtime_ns, fingerprint(path, _SAMPLES * _SAMPLE_BYTES)
-    except (OSError, InputError):  # a pipe is new each time; other faults are for its reader
+    except OSError, InputError:  # a pipe is new each time; other faults are for its reader
         return secrets.token_hex()
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from wideboot.files import StrPath, paths_among
 from wideboot.formats.chromosomes import Karyotype
 from wideboot.formats.genotypes import Genotypes, Subjects
 
-Chromosomes: TypeAlias = str | int | Iterable[str | int]
+type Chromosomes = str | int | Iterable[str | int]
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -21,7 +21,6 @@ from wideboot.limits import WholeProcess, usable_cores
 if TYPE_CHECKING:
     from wideboot.results import Result
 
-F = TypeVar("F", bound=Callable[..., Any])
 
 FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 FRACTION = click.FloatRange(0, 1, min_open=True, max_open=True)
@@ -29,7 +28,7 @@ POSITIVE = click.IntRange(min=1)
 _SECONDS_TO_START = 0.5  # of a large analysis, which until then needs the GIL itself
 
 
-def options(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+def options[F: Callable[..., Any]](*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     """Several options as one decorator, in the order that `--help` lists them."""
 
     def apply(function: F) -> F:
@@ -113,7 +112,7 @@ def run_analysis(
     quiet: bool,
     save_replicates: Path | None,
     **keywords: Any,
-) -> "Result":
+) -> Result:
     """Check the outputs, call `wideboot.<name>`, save its result and print the summary.
 
     `suffixes` are those of the files that the analysis writes besides the page and the record.

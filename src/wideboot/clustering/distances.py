@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations, compress
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +19,7 @@ _NEED_VARIATION = ("correlation", "abscor", "spearman")
 _MAX_DISTANCE = 1e140  # some linkages sum the squares of distances
 
 # A name; `f(u, v)` on two items; or `f(items)` on a row per item, as SciPy's `pdist`.
-Distance: TypeAlias = str | Callable[..., Any]
+type Distance = str | Callable[..., Any]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ import time
 import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from wideboot.arrays import Array
 from wideboot.errors import InputError
 from wideboot.files import written_together
 
-Entry: TypeAlias = Mapping[str, Array]
+type Entry = Mapping[str, Array]
 
 SUFFIX = ".npz"
 INTERVAL = 10.0  # seconds between checkpoints, at least

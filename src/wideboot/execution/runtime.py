@@ -11,7 +11,7 @@ from wideboot.arrays import forget_reused, keep_freed_memory
 from wideboot.errors import InputError, check_count
 from wideboot.execution.blas import one_blas_thread
 from wideboot.execution.ledger import Ledger
-from wideboot.execution.workers import Part, Task, Workers, in_order
+from wideboot.execution.workers import Workers, in_order
 from wideboot.limits import (
     LIBRARY_BYTES,
     MAX_THREADS,
@@ -42,7 +42,7 @@ class Runtime:
         memory: int | None = None,
         progress: bool = False,
         executor: Any = None,
-    ) -> "Runtime":
+    ) -> Runtime:
         """From the keywords that every analysis shares; `memory` is in MiB."""
         if threads is None:
             threads = usable_cores()
@@ -69,17 +69,17 @@ class Runtime:
                 f"but --memory allows {(self.held + self.memory) // MIB:,}"
             )
 
-    def fitted(self, shared: int, per_thread: int, purpose: str) -> "Runtime":
+    def fitted(self, shared: int, per_thread: int, purpose: str) -> Runtime:
         """With as many threads as have room, if there is room for one."""
         per_thread = max(per_thread, self.thread_bytes, 1)
         self.require(shared + per_thread, purpose)
         return replace(self, threads=min(self.threads, (self.memory - shared) // per_thread))
 
-    def holding(self, size: int) -> "Runtime":
+    def holding(self, size: int) -> Runtime:
         """What is left while `size` bytes are held."""
         return replace(self, memory=self.memory - size, held=self.held + size)
 
-    def map(
+    def map[Task, Part](
         self, compute: Callable[[Task], Part], tasks: Iterable[Task], *, total: int, label: str
     ) -> Iterator[Part]:
         """Yield `compute(task)` for each task, in order, so that folding is reproducible.
@@ -99,7 +99,7 @@ class Runtime:
                 )
                 yield from self._shown(parts, total, label)
 
-    def spread(
+    def spread[Task, Part](
         self, compute: Callable[[Task], Part], tasks: Iterable[Task], *, total: int, label: str
     ) -> Iterator[Part]:
         """Like `map`, but on the user's executor if there is one. So `compute` may run in another
@@ -111,7 +111,7 @@ class Runtime:
             parts = self.workers.map(compute, tasks, total, self.threads)
             yield from self._shown(parts, total, label)
 
-    def _shown(self, parts: Generator[Part, None, None], total: int, label: str) -> Iterator[Part]:
+    def _shown[Part](self, parts: Generator[Part], total: int, label: str) -> Iterator[Part]:
         if not self.progress:
             yield from parts
             return

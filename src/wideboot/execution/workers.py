@@ -10,12 +10,9 @@ from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from wideboot.errors import InputError, WidebootError
-
-Task = TypeVar("Task")
-Part = TypeVar("Part")
 
 _BUNDLE_SECONDS = 0.6  # a scheduler spends some milliseconds on each
 _GROWTH = 4  # of bundles, since the first tasks may be untypical
@@ -23,9 +20,9 @@ _GROWTH = 4  # of bundles, since the first tasks may be untypical
 log = logging.getLogger(__name__)
 
 
-def in_order(
+def in_order[Task, Part](
     submit: Callable[[Task], Future[Part]], tasks: Iterable[Task], running: Callable[[], int]
-) -> Generator[Part, None, None]:
+) -> Generator[Part]:
     """Results in the tasks' order, with about twice as many pending as can be `running`."""
     pending: deque[Future[Part]] = deque()
     try:
@@ -46,7 +43,7 @@ class Workers:
     client: Any = None  # Dask's, if the executor is
 
     @classmethod
-    def of(cls, executor: Any) -> "Workers":
+    def of(cls, executor: Any) -> Workers:
         if distributed := sys.modules.get("distributed"):
             if isinstance(executor, distributed.Client):
                 return cls(executor.get_executor(pure=False), executor)
@@ -59,9 +56,9 @@ class Workers:
             )
         return cls(executor)
 
-    def map(
+    def map[Task, Part](
         self, compute: Callable[[Task], Part], tasks: Iterable[Task], total: int, threads: int
-    ) -> Generator[Part, None, None]:
+    ) -> Generator[Part]:
         """Tasks go in bundles, sized by how long earlier ones took. Only Dask can say how many
         run at once; any other executor is taken to run `threads`."""
         from wideboot.execution.shipping import forget_shipped, run_shipped, shipped

@@ -60,7 +60,7 @@ def read_alignment(source: Any) -> Alignment:
         return _encode(_read_records(source), Path(source))
     try:
         pairs = source.items() if isinstance(source, Mapping) else [(r.id, r.seq) for r in source]
-    except (AttributeError, TypeError):
+    except AttributeError, TypeError:
         raise InputError(
             "the alignment must be a path, a mapping of names to sequences, or Biopython records"
         ) from None

@@ -27,7 +27,7 @@ class Karyotype:
     autosomes: int
 
     @classmethod
-    def of(cls, names: Iterable[str], autosomes: int | None) -> "Karyotype":
+    def of(cls, names: Iterable[str], autosomes: int | None) -> Karyotype:
         """The declared species, or human unless the names show that this would misread them."""
         if autosomes is not None:
             check_count("chr_set", autosomes)

@@ -85,11 +85,11 @@ def decode_quantity(cells: pl.Series, source: str, names: pl.Series) -> Floats:
             row = int(faulty.argmax())
             raise InputError(f"{source}: the value of {names[row]!r} is {cells[row]!r}, {cause}")
 
-    check(
-        cells.str.contains(r"^-?[1-9]\d{0,2},\d{3}$").to_numpy()
-        & ~cells.str.contains(r",(\d{1,2}|\d{4,})$|^-?0,").any(),
-        "which could have a decimal comma or a thousands separator",
-    )
+    if not cells.str.contains(r",(\d{1,2}|\d{4,})$|^-?0,").any():
+        check(
+            cells.str.contains(r"^-?[1-9]\d{0,2},\d{3}$").to_numpy(),
+            "which could have a decimal comma or a thousands separator",
+        )
     numbers, is_word = parse_numbers(cells, decimal_comma=True)
     check(is_word | np.isinf(numbers), "not a finite number")
     coded, suspect = numbers == _PLINK_MISSING, np.isin(numbers, _OTHER_MISSING)

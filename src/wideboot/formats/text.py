@@ -75,7 +75,7 @@ class TextTable:
     def __len__(self) -> int:
         return len(self.lines)
 
-    def __getitem__(self, rows: slice | Flags) -> "TextTable":
+    def __getitem__(self, rows: slice | Flags) -> TextTable:
         cells = self.cells[rows] if isinstance(rows, slice) else self.cells.filter(rows)
         return replace(self, cells=cells, lines=self.lines[rows], widths=self.widths[rows])
 
@@ -168,7 +168,7 @@ def _read_plain(name: str, text: str, comment: str | None) -> TextTable | None:
             quote_char=None,
             infer_schema=False,
         )
-    except (pl.exceptions.PolarsError, OSError):  # it takes text that starts with "x^" for zlib
+    except pl.exceptions.PolarsError, OSError:  # it takes text that starts with "x^" for zlib
         return None
     n_rows, width = cells.shape
     is_full = n_rows == body.count("\n") and not any(cells.null_count().row(0))

@@ -77,7 +77,7 @@ def read_vcf(path: StrPath) -> Vcf:
         block = np.empty((max(1, _BLOCK_CALLS // len(names)), len(names)), np.uint16)
         usable = filter(decoder.accepts, records(reader, path))
         tables, uncertain = [pl.DataFrame(schema=_SCHEMA)], [np.zeros(0, bool)]
-        while sites := list(map(decoder.decode, islice(usable, len(block)), block)):
+        while sites := list(map(decoder.decode, islice(usable, len(block)), block, strict=False)):
             filled = block[: len(sites)]
             tables.append(pl.DataFrame(sites, _SCHEMA, orient="row"))
             uncertain.append(((filled % DOSAGE_UNIT > 0) & (filled != MISSING_DOSAGE)).any(axis=1))

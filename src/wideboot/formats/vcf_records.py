@@ -93,7 +93,7 @@ def records(reader: Any, path: Path) -> Iterator[Any]:
             ) from None
 
 
-def _prepared(reader: Any, path: Path) -> Generator[None, None, None]:
+def _prepared(reader: Any, path: Path) -> Generator[None]:
     """Yield whenever `reader` may parse a record, having looked at that record's line first.
 
     cyvcf2 overlooks htslib's failure to parse the first record of an undeclared contig, and

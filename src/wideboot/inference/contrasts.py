@@ -30,7 +30,7 @@ class Contrasts(Statistic):
         self.batches = list(batches(range(n_resamples), _TASK_CELLS // (width * len(fit.design))))
         self.task_bytes = 32 * (width * self.n_outputs * len(self.batches[0]) + _PIECE_CELLS)
 
-    def open(self, variables: Variables) -> "_ContrastBlock":
+    def open(self, variables: Variables) -> _ContrastBlock:
         assert not isinstance(variables, slice)
         projection = self._scheme.fit.projection(variables[0])
         return _ContrastBlock(self._scheme, Responses(variables, projection))

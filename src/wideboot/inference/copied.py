@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from wideboot.arrays import Array, Floats, Integers, batches
 from wideboot.errors import InputError
 from wideboot.execution import Runtime
-from wideboot.inference.engine import Draws, Observed, Part, Request, Statistic, Task, Variables
+from wideboot.inference.engine import Draws, Observed, Request, Statistic, Variables
 from wideboot.inference.missing import unmasked
 from wideboot.inference.pivots import acceleration
 from wideboot.resampling import Strata
@@ -19,8 +19,8 @@ NESTED_RESAMPLES = 50  # for the standard error of each replicate, if no formula
 _BATCH_CELLS = 1 << 18
 _BATCH_CALLS = 256  # of a statistic that takes one resample at a time
 
-Function: TypeAlias = Callable[..., Any]
-Rows: TypeAlias = Integers | list[Integers]  # of observations; a list if their lengths may differ
+type Function = Callable[..., Any]
+type Rows = Integers | list[Integers]  # of observations; a list if their lengths may differ
 
 
 class CopiedStatistic(Statistic):
@@ -63,10 +63,10 @@ class CopiedStatistic(Statistic):
         """The numbers that one resample takes to evaluate."""
         return sum(sample.size for sample in self._samples) + self.n_variables
 
-    def open(self, variables: Variables) -> "CopiedStatistic":
+    def open(self, variables: Variables) -> CopiedStatistic:
         return self
 
-    def map(
+    def map[Task, Part](
         self, runtime: Runtime, compute: Callable[[Task], Part], tasks: Sequence[Task]
     ) -> Iterator[Part]:
         if runtime.threads == 1 and not runtime.progress:
@@ -90,7 +90,7 @@ class CopiedStatistic(Statistic):
             return Draws(values)
         if self._error is not None:
             return Draws(values, self._evaluate(self._error, drawn)[None])
-        errors = list(map(self._nested_error, replicates, zip(*drawn, strict=True)))
+        errors = list(map(self._nested_error, replicates, zip(*drawn, strict=True), strict=True))
         return Draws(values, np.stack(errors, axis=-1)[None])
 
     def _nested_error(self, replicate: int, drawn: Sequence[Integers]) -> Floats:
@@ -160,7 +160,7 @@ class CopiedStatistic(Statistic):
         if self._vectorized:
             return _real(function(*samples, axis=-1))
         series = (sample.reshape(-1, sample.shape[-1]) for sample in samples)
-        values = _real(list(map(function, *series)))
+        values = _real(list(map(function, *series, strict=True)))
         return np.moveaxis(values, 0, -1).reshape((*values.shape[1:], *samples[0].shape[:-1]))
 
 

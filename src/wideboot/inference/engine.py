@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -17,9 +17,7 @@ METHODS = (*intervals.METHODS, "studentized")
 ALTERNATIVES = ("two-sided", "less", "greater")
 _SUMMARISED_CELLS = 1 << 20  # replicates summarised at once, which bounds the working copy
 
-Variables: TypeAlias = slice | Integers
-Task = TypeVar("Task")
-Part = TypeVar("Part")
+type Variables = slice | Integers
 
 
 @dataclass(frozen=True)
@@ -34,7 +32,7 @@ class Request:
     @classmethod
     def of(
         cls, method: str, level: float, alternative: str = "two-sided", simultaneous: bool = False
-    ) -> "Request":
+    ) -> Request:
         method, alternative = str(method).lower(), str(alternative).lower()
         check_choice("method", method, METHODS)
         check_choice("alternative", alternative, ALTERNATIVES)
@@ -68,7 +66,7 @@ class Draws(NamedTuple):
     errors: Floats | None = None
 
     @classmethod
-    def joined(cls, pieces: Sequence["Draws"]) -> "Draws":
+    def joined(cls, pieces: Sequence[Draws]) -> Draws:
         """Consecutive replicates as one set, with no copy if there is only one piece."""
         if len(pieces) == 1:
             return pieces[0]
@@ -102,7 +100,7 @@ class Statistic(ABC):
     def n_resamples(self) -> int:
         return sum(map(len, self.batches))
 
-    def map(
+    def map[Task, Part](
         self, runtime: Runtime, compute: Callable[[Task], Part], tasks: Sequence[Task]
     ) -> Iterator[Part]:
         """`compute` of each task in order, on as many threads as memory has room for."""
@@ -179,7 +177,7 @@ def distribution(statistic: Statistic, runtime: Runtime) -> Floats:
     return out
 
 
-def _each_block(
+def _each_block[Part](
     statistic: Statistic,
     studentized: bool,
     runtime: Runtime,

@@ -29,7 +29,7 @@ class IntervalRule(NamedTuple):
     @classmethod
     def of(
         cls, method: str, confidence_level: float, variance_ratio: float = 1.0, *, sides: int = 2
-    ) -> "IntervalRule":
+    ) -> IntervalRule:
         """With `sides=1`, each end is by itself a one-sided bound at the confidence level."""
         check_choice("the interval method", str(method).lower(), METHODS)
         check_fraction("the confidence level", confidence_level)

@@ -24,7 +24,7 @@ class Projection:
     slack: Floats  # [row]: one minus the leverage; 0 if the row leaves no residual
 
     @classmethod
-    def of(cls, design: Floats, contrasts: Floats, present: Flags | None = None) -> "Projection":
+    def of(cls, design: Floats, contrasts: Floats, present: Flags | None = None) -> Projection:
         if present is None:
             present = np.ones(len(design), bool)
         design = design * present[:, None]

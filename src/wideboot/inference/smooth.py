@@ -157,7 +157,7 @@ def _on_many(function: Callable[[Floats], Any], points: Floats) -> Callable[[Flo
     expected = one_by_one(points)
     try:
         found = _at_once(function, points).reshape(expected.shape)
-    except (TypeError, ValueError, IndexError):
+    except TypeError, ValueError, IndexError:
         return one_by_one
     same = np.allclose(found, expected, rtol=1e-12, atol=0, equal_nan=True)
     return partial(_at_once, function) if same else one_by_one

@@ -74,7 +74,7 @@ class WeightedStatistic(Statistic):
         if len(self.blocks) > 1 and len(self.batches) == 1:
             self._held = replicates.start, self.weights(replicates)
 
-    def open(self, variables: Variables) -> "_WeightedBlock":
+    def open(self, variables: Variables) -> _WeightedBlock:
         return _WeightedBlock(self, [sample[variables] for sample in self.samples])
 
     def pieces(self, replicates: range, width: int) -> list[range]:

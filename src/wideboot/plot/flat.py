@@ -26,7 +26,7 @@ _MAX_NAMED = 45
 _MAX_VECTOR_POINTS = 500
 
 
-def consensus(result: "Stability", k: int | None = None, ax: Axes | None = None) -> Axes:
+def consensus(result: Stability, k: int | None = None, ax: Axes | None = None) -> Axes:
     """How often each pair shares a cluster, with the items ordered by cluster."""
     k = result.checked_k(k)
     return _heat_map(
@@ -38,7 +38,7 @@ def consensus(result: "Stability", k: int | None = None, ax: Axes | None = None)
     )
 
 
-def subset_co_occurrence(result: "Subset", ax: Axes | None = None) -> Axes:
+def subset_co_occurrence(result: Subset, ax: Axes | None = None) -> Axes:
     """How often two selected variables are selected again, and in one cluster."""
     return _heat_map(result.same_cluster, result.pair_items, result.items, "Co-occurrence", ax)
 
@@ -64,7 +64,7 @@ def _heat_map(
     return ax
 
 
-def stability_by_k(result: "Stability", measure: str = "jaccard", ax: Axes | None = None) -> Axes:
+def stability_by_k(result: Stability, measure: str = "jaccard", ax: Axes | None = None) -> Axes:
     """The data's "jaccard", "pac", "separation" or "valley", beside the references'."""
     check_choice("measure", measure, [name for name in _MEASURES if name in result.k.columns])
     ax, table, name = axes(ax), result.k, f"reference_{measure}"
@@ -79,7 +79,7 @@ def stability_by_k(result: "Stability", measure: str = "jaccard", ax: Axes | Non
     return ax
 
 
-def reappearance(result: "Subset", ax: Axes | None = None) -> Axes:
+def reappearance(result: Subset, ax: Axes | None = None) -> Axes:
     """Each variable's share of replicates in the subset, against what the rule screens."""
     ax, options = axes(ax), result.run.options
     by_mean = any(options.get(name) is not None for name in ("min_mean", "min_abs_mean"))

@@ -22,7 +22,7 @@ _OVERVIEW_LABELS = 30
 _NAME_SIZE, _SUPPORT_SIZE = 8, 6.5
 
 
-def tree_size(result: "SupportedTree") -> tuple[float, float]:
+def tree_size(result: SupportedTree) -> tuple[float, float]:
     """A figure size, in inches, at which the tree's labels do not collide."""
     n_leaves = len(result.names)
     if n_leaves > MAX_NAMED_LEAVES:
@@ -30,7 +30,7 @@ def tree_size(result: "SupportedTree") -> tuple[float, float]:
     return 9.6, _FRAME_INCHES + max(2.4, n_leaves * _ROW_INCHES, min(n_leaves * 0.26, 6))
 
 
-def tree(result: "SupportedTree", ax: Axes | None = None, *, label: str | None = None) -> Axes:
+def tree(result: SupportedTree, ax: Axes | None = None, *, label: str | None = None) -> Axes:
     """The tree, with supports on its branches and the picked clusters shaded.
 
     `label` is "bp", "au", "si" or "tbe"; by default AU/BP, or BP alone after one scale. A large
@@ -71,7 +71,7 @@ def tree(result: "SupportedTree", ax: Axes | None = None, *, label: str | None =
     return ax
 
 
-def supports(result: "SupportedTree", ax: Axes | None = None) -> Axes:
+def supports(result: SupportedTree, ax: Axes | None = None) -> Axes:
     """Each cluster's BP against its AU or, after one scale, against its transfer support."""
     other, rows = "au" if result.measure == "au" else "tbe", result.tested
     ax = axes(ax, (4.7, 3.6))
@@ -84,7 +84,7 @@ def supports(result: "SupportedTree", ax: Axes | None = None) -> Axes:
     return ax
 
 
-def co_occurrence(result: "SupportedTree", ax: Axes | None = None) -> Axes:
+def co_occurrence(result: SupportedTree, ax: Axes | None = None) -> Axes:
     """How often each pair shared a cluster, with the items in the tree's order."""
     if result.pairs is None:
         raise InputError("this run did not ask for co_occurrence")
@@ -100,7 +100,7 @@ def co_occurrence(result: "SupportedTree", ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _positions(result: "SupportedTree") -> tuple[Floats, Floats, str]:
+def _positions(result: SupportedTree) -> tuple[Floats, Floats, str]:
     """Where each node is drawn, and what the horizontal axis then means."""
     shape = result.tree
     y = shape.starts.astype(float)
@@ -116,12 +116,12 @@ def _positions(result: "SupportedTree") -> tuple[Floats, Floats, str]:
     return x, y, "Substitutions per site" if "model" in result.run.options else "Branch length"
 
 
-def _is_supported(result: "SupportedTree") -> Any:
+def _is_supported(result: SupportedTree) -> Any:
     """For each node. The appended value serves those that are no clade."""
     return np.append(result.clusters["supported"].to_numpy(), False)[result.clades.at_nodes]
 
 
-def _draw_branches(ax: Axes, result: "SupportedTree", x: Floats, y: Floats) -> None:
+def _draw_branches(ax: Axes, result: SupportedTree, x: Floats, y: Floats) -> None:
     branches = result.tree.branches
     parents, children = np.array([(node, c) for node in branches for c in branches[node]]).T
     corners = np.array(
@@ -135,7 +135,7 @@ def _draw_branches(ax: Axes, result: "SupportedTree", x: Floats, y: Floats) -> N
     ax.add_collection(LineCollection(stems, colors=BLUE, linewidths=1 + 1.3 * width))
 
 
-def _shade_picked(ax: Axes, result: "SupportedTree", x: Floats) -> None:
+def _shade_picked(ax: Axes, result: SupportedTree, x: Floats) -> None:
     shape, boxes = result.tree, []
     for node in result.clades.nodes[np.flatnonzero(result.clusters["picked"])]:
         tips = x[shape.members(node)]
@@ -145,7 +145,7 @@ def _shade_picked(ax: Axes, result: "SupportedTree", x: Floats) -> None:
     ax.add_collection(PolyCollection(boxes, facecolors=ORANGE, alpha=0.25, linewidths=0, zorder=0))
 
 
-def _spaced(nodes: Integers, result: "SupportedTree", y: Floats) -> list[int]:
+def _spaced(nodes: Integers, result: SupportedTree, y: Floats) -> list[int]:
     """The largest of these nodes that lie a line of text apart."""
     shape, chosen = result.tree, list[int]()
     for node in nodes[np.argsort(-shape.sizes[nodes], kind="stable")]:
@@ -162,7 +162,7 @@ def _percents(values: Floats) -> str:
 
 
 def _write_supports(
-    ax: Axes, result: "SupportedTree", x: Floats, y: Floats, shown: list[str]
+    ax: Axes, result: SupportedTree, x: Floats, y: Floats, shown: list[str]
 ) -> None:
     shape, nodes = result.tree, result.clades.nodes[result.clades.nodes != result.tree.root]
     values, supported = result.clusters.select(shown).to_numpy(), _is_supported(result)
@@ -177,7 +177,7 @@ def _write_supports(
         ax.text(x[node], y[node], f"{text} ", color=colour, in_layout=False, **style)
 
 
-def _name_picked(ax: Axes, result: "SupportedTree", y: Floats, shown: list[str]) -> None:
+def _name_picked(ax: Axes, result: SupportedTree, y: Floats, shown: list[str]) -> None:
     values, clades = result.clusters.select(shown).to_numpy(), result.clades
     for node in _spaced(clades.nodes[np.flatnonzero(result.clusters["picked"])], result, y):
         clade, first = clades.at_nodes[node], result.names[result.tree.members(node)[0]]

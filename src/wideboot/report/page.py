@@ -24,7 +24,7 @@ _RASTER_DPI = 160  # for layers with very many points; the rest is vector
 
 @dataclass(frozen=True)
 class Plot:
-    draw: Callable[["Axes"], object]
+    draw: Callable[[Axes], object]
     caption: str
     size: tuple[float, float] = WIDE
 

@@ -26,11 +26,11 @@ class Strata:
     labels: Integers  # 0, 1, ... in the sorted order of the user's labels
 
     @classmethod
-    def of(cls, labels: ArrayLike) -> "Strata":
+    def of(cls, labels: ArrayLike) -> Strata:
         return cls(np.unique(np.asarray(labels), return_inverse=True)[1])
 
     @classmethod
-    def single(cls, n_observations: int) -> "Strata":
+    def single(cls, n_observations: int) -> Strata:
         return cls(np.zeros(n_observations, np.intp))
 
     @cached_property

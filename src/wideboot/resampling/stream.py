@@ -7,7 +7,6 @@ purpose, the replicate and the stratum. It uses integers only, so every CPU draw
 import hashlib
 import secrets
 from numbers import Integral
-from typing import TypeAlias
 
 import numpy as np
 
@@ -17,8 +16,8 @@ from wideboot.jit import helper, kernel
 
 STREAM_VERSION = 1  # rises whenever a seed would give other replicates
 
-Rng: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
-State: TypeAlias = np.uint64
+type Rng = int | np.random.Generator | np.random.SeedSequence | None
+type State = np.uint64
 
 _STEP = np.uint64(0x9E3779B97F4A7C15)
 _LOW_HALF = np.uint64(0xFFFFFFFF)

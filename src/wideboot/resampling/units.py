@@ -35,7 +35,7 @@ class Units:
         groups: ArrayLike | None = None,
         replicates: StrPath | ArrayLike | None = None,
         purpose: str = "counts",
-    ) -> "Units":
+    ) -> Units:
         """`n_resamples` may be None only with `replicates`, and then means all of them."""
         layers = Strata.single(n_observations)
         if replicates is not None:

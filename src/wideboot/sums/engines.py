@@ -75,7 +75,7 @@ class _MaskCounter:
     totals: Integers
 
     @classmethod
-    def of(cls, counts: Integers) -> "_MaskCounter":
+    def of(cls, counts: Integers) -> _MaskCounter:
         """From `counts[group, replicate, observation]`."""
         places = np.arange(max(1, int(counts.max()).bit_length()), dtype=counts.dtype)
         digits = counts[:, :, None] >> places[:, None] & 1

@@ -32,7 +32,7 @@ class Gather(NamedTuple):
     stays: Integers  # [word]: all ones, unless its codes fill that word
 
     @classmethod
-    def of(cls, members: Flags) -> "Gather":
+    def of(cls, members: Flags) -> Gather:
         places = np.flatnonzero(members)
         first, last = places[[0, -1]] // 32 if len(places) else (0, 0)
         members, places = members[32 * first : 32 * last + 32], places - 32 * first

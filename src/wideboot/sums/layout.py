@@ -39,7 +39,7 @@ class Weights:
     totals: Integers  # [replicate]
 
     @classmethod
-    def of(cls, counts: Integers, members: Flags | None = None) -> "Weights":
+    def of(cls, counts: Integers, members: Flags | None = None) -> Weights:
         """From `counts[replicate, observation]`, of all observations or only the `members`."""
         chosen = np.arange(counts.shape[1]) if members is None else np.flatnonzero(members)
         segments, totals = [], np.zeros(len(counts), np.int64)

@@ -18,7 +18,7 @@ class SequencePlanes:
     absent: Integers  # [sequence, word]
 
     @classmethod
-    def of(cls, states: Integers, n_states: int) -> "SequencePlanes":
+    def of(cls, states: Integers, n_states: int) -> SequencePlanes:
         """From `states[sequence, site]`, in which `n_states` or more means missing."""
         places = range((n_states - 1).bit_length())
         bits = np.array([pack_planes(states >> place & 1 == 1) for place in places])

@@ -60,7 +60,7 @@ class PairDistances:
     formula: Formula
 
     @classmethod
-    def of(cls, values: Floats, formula: Formula) -> "PairDistances":
+    def of(cls, values: Floats, formula: Formula) -> PairDistances:
         """From `values[observation, item]`. For accuracy, centre them first if the formula does."""
         n_observations, n_items = values.shape
         # A gap must add nothing: to products as -0.0, which no datum is, and to gaps as NaN.

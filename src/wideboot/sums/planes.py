@@ -35,7 +35,7 @@ class VectorUnit:
     @classmethod
     def of_subsets(
         cls, name: str, feature: str, geometry: Geometry, break_even: float
-    ) -> "VectorUnit":
+    ) -> VectorUnit:
         return cls(name, feature, partial(sum_subsets, geometry), geometry.strip, break_even)
 
     @property

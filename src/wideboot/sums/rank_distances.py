@@ -21,7 +21,7 @@ class RankDistances:
     levels: Integers  # [item, observation]: equal values share a level
 
     @classmethod
-    def of(cls, values: Floats) -> "RankDistances":
+    def of(cls, values: Floats) -> RankDistances:
         """From `values[observation, item]`."""
         levels = np.array([np.unique(item, return_inverse=True)[1] for item in values.T], np.uint32)
         return cls(np.ascontiguousarray(np.where(np.isnan(values.T), _GAP, levels + 1)))

@@ -32,7 +32,7 @@ class Accuracy:
     @classmethod
     def of(
         cls, probability: Floats, is_case: Flags, level: float, fold: Integers | None = None
-    ) -> "Accuracy":
+    ) -> Accuracy:
         """Subjects are compared only within a fold, since each fold has its own classifiers."""
         parts = [np.ones_like(is_case)] if fold is None else [fold == k for k in np.unique(fold)]
         aucs, variances = np.transpose([_auc(probability[part], is_case[part]) for part in parts])

@@ -47,7 +47,7 @@ class Bag:
         cases, controls = np.sum([member.class_sizes for member in self.classifiers], axis=0)
         return float(cases / max(1, cases + controls))
 
-    def compacted(self) -> tuple[Integers, "Bag"]:
+    def compacted(self) -> tuple[Integers, Bag]:
         """The variants in use, and this bag with its variants numbered among those."""
         used = np.unique(self.attributes)
         renumbered = [

@@ -47,11 +47,11 @@ class Attributes(NamedTuple):
     utilities: Floats
 
     @classmethod
-    def room(cls) -> "Attributes":
+    def room(cls) -> Attributes:
         size = MAX_ATTRIBUTES
         return cls(np.empty(size, np.intp), np.empty((size, 2, 4), np.int64), np.empty(size))
 
-    def first(self, size: int) -> "Attributes":
+    def first(self, size: int) -> Attributes:
         """A copy, so that the rest of the room is freed."""
         variants, tables, utilities = self
         return Attributes(variants[:size].copy(), tables[:size].copy(), utilities[:size].copy())

@@ -39,7 +39,7 @@ class Matching:
     rows: Integers
 
     @classmethod
-    def of(cls, model: Model, genotypes: Genotypes, is_frame: bool) -> "Matching":
+    def of(cls, model: Model, genotypes: Genotypes, is_frame: bool) -> Matching:
         """The columns of a frame have names, even if those are 0, 1, 2 and so on."""
         table, by_column = genotypes.variants, False
         if not genotypes.files and table["id"].equals(_numbered(len(table))):

@@ -39,7 +39,7 @@ class Model:
     classes: tuple[Any, ...] = (0, 1)  # the labels of controls and of cases
 
     @classmethod
-    def of(cls, bag: Bag, study: Study) -> "Model":
+    def of(cls, bag: Bag, study: Study) -> Model:
         used, compact = bag.compacted()
         if not len(used):
             raise InputError("no variant varies among the cases and controls; nothing to learn")
@@ -81,7 +81,7 @@ class Model:
             draft(Path(path)).write_text(self.to_json(), encoding="utf-8")
 
     @classmethod
-    def load(cls, path: StrPath) -> "Model":
+    def load(cls, path: StrPath) -> Model:
         try:
             document = json.loads(Path(path).read_bytes())
         except OSError as error:
@@ -102,7 +102,7 @@ class Model:
             raise InputError(f"{path}: the model is damaged: {error}") from None
 
     @classmethod
-    def _from(cls, document: dict[str, Any]) -> "Model":
+    def _from(cls, document: dict[str, Any]) -> Model:
         columns = {name: [variant[name] for variant in document["variants"]] for name in _SCHEMA}
         variants = pl.DataFrame(columns, _SCHEMA)
         n_columns, autosomes = (

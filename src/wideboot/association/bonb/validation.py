@@ -30,7 +30,7 @@ class Folds:
     seed: int
 
     @classmethod
-    def of(cls, study: Study, n_folds: int, n_resamples: int, seed: int) -> "Folds":
+    def of(cls, study: Study, n_folds: int, n_resamples: int, seed: int) -> Folds:
         """Deal the cases, then the controls, in random order."""
         check_count("folds", n_folds, least=2)
         status = study.status[study.analysed]

@@ -33,7 +33,7 @@ class Recipe(NamedTuple):
     pooled: Integers
 
     @classmethod
-    def of(cls, test: TableTest) -> "Recipe":
+    def of(cls, test: TableTest) -> Recipe:
         return cls(test.formula, test.guarded, test.coding, np.empty((0, 0), np.int32))
 
 
@@ -108,7 +108,7 @@ class Workspace(NamedTuple):
     single_floors: Floats
 
     @classmethod
-    def of(cls, recipe: Recipe, n_replicates: int, floors: Floats) -> "Workspace":
+    def of(cls, recipe: Recipe, n_replicates: int, floors: Floats) -> Workspace:
         return cls(
             aligned((len(recipe.coding), 2, n_replicates), np.int32),
             aligned((n_replicates,), np.float32),

@@ -36,7 +36,7 @@ class SmallStrata(NamedTuple):
     n_replicates: int
 
     @classmethod
-    def of(cls, counts: Integers, strata: list[Flags], status: Integers) -> "SmallStrata | None":
+    def of(cls, counts: Integers, strata: list[Flags], status: Integers) -> SmallStrata | None:
         """For diploid subjects; None if the engines suit these strata or counts better."""
         group_of = np.full(len(status), -1, np.int32)
         for stratum, members in enumerate(strata):

@@ -43,7 +43,7 @@ class TableTest:
     guarded: bool = False  # against skewed null distributions
 
     @classmethod
-    def of(cls, test: str | TableFunction) -> "TableTest":
+    def of(cls, test: str | TableFunction) -> TableTest:
         if callable(test):
             return cls(getattr(test, "__name__", "custom"), CUSTOM, _ALLELES + _GENOTYPES, test)
         check_choice("test", test, TESTS)

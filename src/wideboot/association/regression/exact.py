@@ -31,7 +31,7 @@ class Weighted(NamedTuple):
     inverse: Floats
 
     @classmethod
-    def of(cls, null: NullModel, weights: Floats, fit: Fit) -> "Weighted":
+    def of(cls, null: NullModel, weights: Floats, fit: Fit) -> Weighted:
         residual, variance = weights * (null.trait - fit.mean), weights * fit.variance
         # With a mean of 0, `THIRD` is the sum of the genotypes' cubes, which a linear model needs.
         mean = np.zeros(len(weights)) if null.is_linear else fit.mean

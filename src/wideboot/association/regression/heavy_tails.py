@@ -25,7 +25,7 @@ class Residuals:
     cumulants: Floats  # [derivative, tilt] of the generating function: over tilt², over tilt, plain
 
     @classmethod
-    def unless_normal(cls, residuals: Floats) -> "Residuals | None":
+    def unless_normal(cls, residuals: Floats) -> Residuals | None:
         z = residuals / residuals.std()
         skewness, kurtosis = np.mean(z**3), np.mean(z**4) - 3
         chance = 4 * np.sqrt(6 / len(z))  # four standard errors of a skewness

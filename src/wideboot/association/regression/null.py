@@ -27,7 +27,7 @@ class NullModel:
     redundant: list[str]  # covariates that are constant, or follow from earlier ones
 
     @classmethod
-    def of(cls, study: Study) -> "NullModel":
+    def of(cls, study: Study) -> NullModel:
         adjustment, rows, is_linear = study.adjustment, study.analysed, study.trait is not None
         analysed = (study.status >= 0).astype(float)
         trait = (study.status == CASE) * 1.0 if study.trait is None else study.trait

@@ -124,7 +124,7 @@ class RegressionScanner(Scanner):
             self._coefficients[replicate] = fit.coefficients
             residuals = weights * (null.trait - fit.mean) * fit.converged
             column, scale = genotypes.whole_numbers(residuals, self.study.genotypes.has_dosages)
-            size = max(weights.sum(), 1)
+            size = max(float(weights.sum()), 1)
             variance = (
                 weights @ fit.variance / size / observed_variance if fit.converged else np.nan
             )

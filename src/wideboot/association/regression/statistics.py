@@ -19,7 +19,7 @@ class Calibration(NamedTuple):
     stretch: Floats  # takes the guarded chi-square to the one with the exact p-value
     per_allele: Floats  # 2 where haploid calls are coded 0 and 2, else 1
 
-    def of(self, variants: np.ndarray) -> "Calibration":
+    def of(self, variants: np.ndarray) -> Calibration:
         return Calibration(
             self.lean[variants], self.is_guarded, self.stretch[variants], self.per_allele[variants]
         )

@@ -40,7 +40,7 @@ class Method(ABC):
     ) -> Integers:
         """The labels `[k, item]`. The ks ascend, and none exceeds the items."""
 
-    def hasty(self) -> "Method":
+    def hasty(self) -> Method:
         """The same, but trying no harder on the data than this does on a replicate."""
         return self
 

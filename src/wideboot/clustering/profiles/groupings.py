@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +19,7 @@ from wideboot.formats.matrix import read_matrix, repeated
 
 NONE = -1  # the label of a gene in no cluster
 DISTANCES = ("correlation", "euclidean")
-Clusterer: TypeAlias = Callable[[Floats], ArrayLike]
+type Clusterer = Callable[[Floats], ArrayLike]
 
 
 def mean_profiles(profiles: Floats, members: Flags) -> Floats:

@@ -23,7 +23,7 @@ class Residuals:
     deviation: Floats  # the residual SD of the cell's gene
 
     @classmethod
-    def of(cls, fit: Fit, values: Floats) -> "Residuals":
+    def of(cls, fit: Fit, values: Floats) -> Residuals:
         cells = np.flatnonzero(fit.informative & (fit.variances > 0)[:, None])
         if len(cells) > _SAMPLED_CELLS:  # golden-ratio steps never fall in step with the samples
             places = np.arange(_SAMPLED_CELLS) * (np.sqrt(5) - 1) / 2 % 1

@@ -73,9 +73,9 @@ class Reselection:
             np.bincount(labels, minlength=width),
             np.bincount(labels[labels == own], minlength=width),
             np.sum(own != ABSENT),
-            self.is_extreme[selection.variables].sum(),
+            np.array(self.is_extreme[selection.variables].sum()),
             np.fmax.reduce(abs(estimates.means - self.sampling.means)),
-            max(errors.max(), -errors.min()),
+            np.maximum(errors.max(), -errors.min()),
             as_labels(selection, len(self.labels))[self.tracked].astype(LABEL),
         )
 

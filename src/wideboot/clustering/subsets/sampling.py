@@ -37,7 +37,7 @@ class Group:
     sizes: Integers
 
     @classmethod
-    def of(cls, values: Floats, members: Integers, sign: int) -> "Group":
+    def of(cls, values: Floats, members: Integers, sign: int) -> Group:
         own = values.take(members, axis=1)
         present = ~np.isnan(own)
         sizes = present.sum(axis=1)

@@ -48,7 +48,7 @@ class Clades:
     others: Sequence[Integers] = ()
 
     @classmethod
-    def of(cls, tree: Tree, rooted: bool, named: Sequence[Integers] = ()) -> "Clades":
+    def of(cls, tree: Tree, rooted: bool, named: Sequence[Integers] = ()) -> Clades:
         """Every clade of the tree, and the named sets. Without a root, a clade is a branch.
 
         A two-way root shows one branch twice; its smaller side stands for it.

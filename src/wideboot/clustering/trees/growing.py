@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import groupby
 from operator import add, itemgetter
-from typing import TypeVar
 
 import numpy as np
 
@@ -18,8 +17,6 @@ from wideboot.clustering.trees.tree import Forest
 from wideboot.execution import MIB, Runtime
 from wideboot.resampling import Replicates, uniforms
 from wideboot.sums.layout import LANES
-
-Part = TypeVar("Part")
 
 _TASK_NANOSECONDS = 3e8
 _TASK_BYTES = 128 * MIB
@@ -36,7 +33,7 @@ class Grower:
     batch: int  # replicates in a task; it changes no result
 
     @classmethod
-    def within(cls, runtime: Runtime, builder: Builder, seed: int, kept_bytes: int) -> "Grower":
+    def within(cls, runtime: Runtime, builder: Builder, seed: int, kept_bytes: int) -> Grower:
         """Use smaller tasks and fewer threads, if need be, to leave `kept_bytes` for results."""
         purpose = f"a tree of {builder.distances.n_items:,} items, with the results asked for,"
         runtime.require(builder.bytes_for(1) + kept_bytes, purpose)
@@ -67,7 +64,7 @@ class Grower:
             f"thread{'s' * (threads > 1)}: expected time about {_duration(expected)}."
         )
 
-    def map(
+    def map[Part](
         self, sets: Mapping[str, Replicates], look: Callable[[str, Forest, Flags], Part], label: str
     ) -> Iterator[tuple[str, Iterator[Part]]]:
         """Each set's name, with `look(name, trees, which succeeded)` for each of its batches."""

@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 from scipy.special import chdtrc, ndtr, ndtri
 
-from wideboot.arrays import Floats, Integers
+from wideboot.arrays import Flags, Floats, Integers
 from wideboot.errors import InputError
 
 LEAST_SCALES = 3
@@ -16,7 +15,7 @@ _MAX_SCALES = _MAX_RATIO = 100
 _EXTREME = 0.001  # a frequency this near 0 or 1 says too little about its normal quantile
 
 # How many scales to spread over pvclust's range, or the relative sizes themselves.
-Scales: TypeAlias = int | Sequence[float]
+type Scales = int | Sequence[float]
 
 
 def sample_sizes(scales: Scales, n_observations: int) -> list[int]:
@@ -65,7 +64,7 @@ def _density(z: Floats) -> Floats:
 
 
 def _fit_curves(
-    frequencies: Floats, usable: Floats, n_trees: Integers, ratios: Floats
+    frequencies: Floats, usable: Flags, n_trees: Integers, ratios: Floats
 ) -> dict[str, Floats]:
     """Weighted least squares of z = v sqrt(r) + c / sqrt(r): a distance and a curvature."""
     shares = np.where(usable, frequencies, 0.5)

@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import reduce
 from itertools import islice
 from operator import add
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -27,14 +26,12 @@ from wideboot.execution import Runtime
 from wideboot.resampling import Replicates, restored_to_input, seed_from
 from wideboot.results import Run
 
-R = TypeVar("R", bound=SupportedTree)
-
 MAX_PAIRED_ITEMS = 5000
 _BYTES_PER_MEMBER, _BYTES_PER_PAIR, _BYTES_PER_KEPT_LEAF = 48, 120, 64
 _TREES_AT_A_TIME = 32  # read from a file
 
 
-def assess(kind: type[R], study: Study, request: Request) -> R:
+def assess[R: SupportedTree](kind: type[R], study: Study, request: Request) -> R:
     seed, names, full_size = seed_from(request.rng), study.names.all, len(study.observations)
     runtime = Runtime.of(request.threads, request.memory, request.progress, request.executor)
     named = [study.named_set(clade) for clade in request.clades]

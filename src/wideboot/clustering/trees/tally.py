@@ -19,7 +19,7 @@ class Tally:
     together: Integers  # [pair], if asked for
     forests: list[Forest]  # if asked for
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         return Tally(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
 
 

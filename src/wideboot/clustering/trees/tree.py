@@ -23,7 +23,7 @@ class Tree:
     resolved: Flags  # [merge]
 
     @classmethod
-    def from_newick(cls, newick: Newick, leaves: Sequence[int]) -> "Tree":
+    def from_newick(cls, newick: Newick, leaves: Sequence[int]) -> Tree:
         """`leaves` are its tips, in the order of the items. A node with one child is skipped."""
         n_leaves = len(leaves)
         made = {tip: item for item, tip in enumerate(leaves)}
@@ -100,7 +100,7 @@ class Tree:
     def newick(self, labels: Mapping[int, str]) -> Newick:
         return Newick(self.root, self.branches, labels, self.lengths.tolist())
 
-    def unrooted(self) -> "Tree":
+    def unrooted(self) -> Tree:
         """Without the second copy of the branch on which a two-way root sits."""
         if len(self.branches[self.root]) > 2:
             return self
@@ -110,12 +110,12 @@ class Tree:
         resolved[inner - self.n_leaves] = False
         return Tree(self.children, lengths, resolved)
 
-    def centred(self) -> "Tree":
+    def centred(self) -> Tree:
         """The same unrooted tree, drawn so that each node holds the smaller side of its branch."""
         heavy = [node for node in self.branches if 2 * self.sizes[node] > self.n_leaves]
         return self if heavy[0] == self.root else self.rooted_above(heavy[0]).unrooted()
 
-    def rooted_above(self, node: int) -> "Tree":
+    def rooted_above(self, node: int) -> Tree:
         """The same unrooted tree, with its root half way along the branch above `node`."""
         branches = defaultdict(list, {inner: list(below) for inner, below in self.branches.items()})
         parents = {child: inner for inner, below in branches.items() for child in below}
@@ -141,7 +141,7 @@ class Forest:
     resolved: Flags
 
     @classmethod
-    def of(cls, trees: Sequence[Tree]) -> "Forest":
+    def of(cls, trees: Sequence[Tree]) -> Forest:
         return cls(
             np.array([tree.children for tree in trees]),
             np.array([tree.lengths for tree in trees]),

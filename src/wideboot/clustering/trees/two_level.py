@@ -6,7 +6,7 @@ not is flat. Resampling from points on that boundary measures how far it curves.
 
 import math
 from collections.abc import Callable, Mapping
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -22,7 +22,7 @@ _HALVINGS = 12
 N_TREES = LEAST_FIRST_LEVEL + _BOUNDARY_POINTS * (_HALVINGS + _SECOND_LEVEL)
 
 # For named sets of replicates: 1 for each that has the clade, 0 if it lacks it, NaN if it fails.
-Verdicts: TypeAlias = Callable[[Mapping[str, Replicates]], Floats]
+type Verdicts = Callable[[Mapping[str, Replicates]], Floats]
 
 
 class TwoLevel(NamedTuple):

@@ -31,7 +31,7 @@ class Nodes(NamedTuple):
     depths: Integers  # below the root
 
     @classmethod
-    def unjoined(cls, counts: Integers) -> "Nodes":
+    def unjoined(cls, counts: Integers) -> Nodes:
         """The leaves of `counts[replicate, observation]`, with room for the nodes above them."""
         n_leaves, n_observations = counts.shape
         n_nodes, width = 2 * n_leaves - 1, -(-n_observations // _LANES) * _LANES
@@ -51,7 +51,7 @@ class Nodes(NamedTuple):
         """The additions that the tree spares: the total size of its internal nodes."""
         return int(self.sizes[self.n_leaves :].sum())
 
-    def copy(self) -> "Nodes":
+    def copy(self) -> Nodes:
         histograms = aligned(self.histograms.shape, self.histograms.dtype)
         histograms[:] = self.histograms
         return Nodes(histograms, *(array.copy() for array in self[1:]))

@@ -2,7 +2,7 @@
 
 import copy as copying
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,9 +13,6 @@ from wideboot.resampling import DEFAULT_RESAMPLES, Given, Replicates, Rng, seed_
 from wideboot.resampling.units import Units
 from wideboot.sums.paper.construction import CONSTRUCTIONS, build
 from wideboot.sums.paper.search import SEARCHES, improve
-
-Partial = TypeVar("Partial")
-Value = TypeVar("Value")
 
 
 class BootstrapTree:
@@ -60,14 +57,14 @@ class BootstrapTree:
         strata: ArrayLike | None = None,
         construction: str = "greedy",
         rng: Rng = None,
-    ) -> "BootstrapTree":
+    ) -> BootstrapTree:
         """The tree of the replicates that `wideboot.bootstrap` draws with this seed."""
         check_count("n_observations", n_observations)
         seed = seed_from(rng)
         units = Units.of(n_observations, n_resamples, seed, strata=strata)
         return cls(units.scheme, construction=construction, rng=seed)
 
-    def improved(self, search: str = "treeopt", *, rng: Rng = None) -> "BootstrapTree":
+    def improved(self, search: str = "treeopt", *, rng: Rng = None) -> BootstrapTree:
         """A tree of the same replicates, with a gain at least as high.
 
         "treeopt" swaps a node's grandchildren and "2opt" swaps leaves, until no swap helps.
@@ -105,7 +102,7 @@ class BootstrapTree:
         subjects = np.flatnonzero(own != inherited)
         return subjects, own[subjects]
 
-    def evaluate(
+    def evaluate[Partial, Value](
         self,
         empty: Partial,
         add: Callable[[Partial, Integers, Integers], Partial],
