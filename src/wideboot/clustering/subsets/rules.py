@@ -20,7 +20,7 @@ from wideboot.errors import InputError, check_choice, check_count
 from wideboot.execution import Runtime
 
 DISTANCES = ("correlation", "abscor", "uncentered", "euclidean")
-_BLOCK_CELLS = 1 << 21
+_BLOCK_CELLS, _CACHED_CELLS = 1 << 21, 1 << 16
 
 
 def check_finite(name: str, value: object) -> None:
@@ -175,9 +175,11 @@ class ScreenAndCluster(Rule):
 
     def _pam(self, points: Floats, variables: Integers) -> tuple[Integers, Integers]:
         """Labels from the largest cluster down, and the medoids in that order."""
-        copies = 4 if self.settings.distance == "euclidean" else 1
-        self.runtime.require(8 * copies * len(points) ** 2, f"clustering {len(points):,} variables")
-        square = self._distances(points, points)
+        size = len(points)
+        self.runtime.require(8 * size**2, f"clustering {size:,} variables")
+        square, others = np.empty((size, size)), np.asfortranarray(points)
+        for rows in _blocks(size, _CACHED_CELLS):
+            square[rows] = self._distances(points[rows], others)
         np.fill_diagonal(square, 0)
         medoids = pam(square, min(self.settings.k, len(points)))
         labels = by_size(nearest_medoid(square, medoids))
@@ -197,8 +199,8 @@ class ScreenAndCluster(Rule):
         return np.where(n_peers > 0, widths, 0)
 
 
-def _blocks(n_rows: int) -> list[slice]:
-    return [as_slice(rows) for rows in batches(range(n_rows), _BLOCK_CELLS // n_rows)]
+def _blocks(n_rows: int, cells: int = _BLOCK_CELLS) -> list[slice]:
+    return [as_slice(rows) for rows in batches(range(n_rows), cells // n_rows)]
 
 
 def as_labels(selection: Selection, n_variables: int) -> Integers:
