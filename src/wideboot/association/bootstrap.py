@@ -25,6 +25,7 @@ def bootstrap_scan(scan: Scan, rule: IntervalRule, top: int) -> tuple[Floats, In
         best = leaders.lists(scan.runtime)
         lists[as_slice(batch)] = scanner.reorder_leaders(best, scan.runtime)[:, :top]
         release(lists)
+        del leaders, best  # before the next batch's are made
     return summaries, lists
 
 

@@ -11,7 +11,8 @@ from wideboot.association.study import Study
 from wideboot.execution import MIB, Runtime
 from wideboot.resampling import Replicates
 
-_BATCH_BYTES = 270 * MIB  # for the top lists of one batch: 10,000 of the usual length
+_BATCH_BYTES = 270 * MIB  # for the top lists of a single batch: 10,000 of the usual length
+_PIECE_BYTES = 112 * MIB  # once there are several, more of them cost little time
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,5 +52,6 @@ class Scan:
         size = min(_BATCH_BYTES, room) // bytes_each
         if size < len(whole):  # each batch then draws and lays out counts of its own
             held = bytes_per_count(study.genotypes, len(study.inheritances), study.is_regression)
+            size = min(size, _PIECE_BYTES // bytes_each)
             size = min(size, room // (bytes_each + (1 + held) * len(study.status)))
         return list(batches(whole, size))
