@@ -15,7 +15,7 @@ from inputs import study
 from wideboot.sums.planes import VECTOR_UNITS
 
 PAPER = "--cases 1963 --controls 2938 --variants 458376 --ld 0"
-ENGINE_TARGETS = {"amx": 5, "vbmi": 5, "avx512": 3.5, "rows": 3.5, "avx2": 3.5}  # times PLINK
+ENGINE_TARGETS = {"amx": 5, "vbmi": 5, "rows": 3.5, "avx512": 3.5, "avx2": 3.5}  # times PLINK
 SHAPES = {  # options of `wideboot simulate`, and the number of replicates
     "rare variants": (
         "--cases 2500 --controls 2500 --variants 200000 --frequencies .001 .02",

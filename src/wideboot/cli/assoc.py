@@ -92,7 +92,7 @@ def _part(text: str) -> tuple[int, int]:
 @click.option(
     "--engine",
     **_choice(
-        *("auto", "amx", "vbmi", "avx512", "rows", "avx2", "carriers"),
+        *("auto", "amx", "vbmi", "rows", "avx512", "avx2", "carriers"),
         *("classic", "histogram", "tree"),
     ),
     help="How to count. Results never depend on it.",

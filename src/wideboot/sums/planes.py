@@ -63,8 +63,8 @@ VECTOR_UNITS = {  # fastest first
     for unit in (
         VectorUnit("amx", "amx-int8", sum_tiles, STRIP, 0.04),
         VectorUnit.of_subsets("vbmi", "avx512vbmi", Geometry(64, 6, tile=8, strip=128), 0.11),
-        VectorUnit.of_subsets("avx512", "avx512bw", Geometry(64, 4, tile=8, strip=128), 0.14),
         VectorUnit("rows", None, subset_rows.sum_subset_rows, subset_rows.STRIP, 0.15, 100),
+        VectorUnit.of_subsets("avx512", "avx512bw", Geometry(64, 4, tile=8, strip=128), 0.14),
         VectorUnit.of_subsets("avx2", "avx2", Geometry(32, 4, tile=4, strip=64), 0.15),
         VectorUnit("carriers", None, None, 1, 1.0),
     )
