@@ -18,6 +18,8 @@ from wideboot.arrays import CACHE_LINE
 # What an intrinsic returns: its signature, and the function that emits its code.
 type Lowering = tuple[Any, Callable[[Any, Any, Any, Any], Any]]
 
+_SHUFFLE_BITS = 128  # most CPUs move lanes cheaply only within so many
+
 
 class Vector(types.Type):
     def __init__(self, bits: int, lanes: int) -> None:
@@ -81,6 +83,10 @@ def concatenate(builder: Any, parts: list[Any]) -> Any:
     return parts[0]
 
 
+def filled(vector: Vector, value: int) -> Any:
+    return ir.Constant(vector.llvm, [value] * vector.lanes)
+
+
 def _resize(builder: Any, vector: Any, bits: int) -> Any:
     target = ir.VectorType(ir.IntType(bits), vector.type.count)
     if vector.type.element.width == bits:
@@ -116,6 +122,17 @@ def load(_: Any, array: Any, offset: Any, lanes: Any) -> Lowering:
 
 
 @intrinsic
+def element(_: Any, array: Any, offset: Any) -> Lowering:
+    """One unsigned element, as an index."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        lanes = Memory(context, builder, array, args[0]).load(args[1], 1)
+        return builder.zext(builder.extract_element(lanes, args[1].type(0)), args[1].type)
+
+    return types.intp(array, types.intp), emit
+
+
+@intrinsic
 def store(_: Any, array: Any, offset: Any, vector: Any) -> Lowering:
     """Store each lane as the array's type."""
 
@@ -145,12 +162,20 @@ def prefetch(_: Any, array: Any, offset: Any, lanes: Any) -> Lowering:
 
 @intrinsic
 def add(_: Any, total: Any, vector: Any) -> Lowering:
-    """Lane-wise sum in the type of `total`."""
+    """Lane-wise sum in the type of `total`. A 64-bit number stands for a vector full of it."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return builder.add(args[0], _resize(builder, args[1], total.bits))
+        if isinstance(vector, Vector):
+            return builder.add(args[0], _resize(builder, args[1], total.bits))
+        number = builder.trunc(args[1], ir.IntType(total.bits))
+        return builder.add(args[0], splat(builder, number, total.lanes))
 
     return total(total, vector), emit
+
+
+@intrinsic
+def subtract(_: Any, total: Any, vector: Any) -> Lowering:
+    return total(total, total), lambda _, builder, __, args: builder.sub(*args)
 
 
 @intrinsic
@@ -199,22 +224,51 @@ def any_above(_: Any, vector: Any, limit: Any) -> Lowering:
 
 
 @intrinsic(prefer_literal=True)
+def any_bits(_: Any, vector: Any, bits: Any) -> Lowering:
+    """Whether any lane has one of these bits."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        masked = builder.and_(args[0], filled(vector, bits.literal_value))
+        whole = builder.bitcast(masked, ir.IntType(vector.bits * vector.lanes))
+        return builder.icmp_unsigned("!=", whole, whole.type(0))
+
+    return types.boolean(vector, bits), emit
+
+
+def _zipped(builder: Any, rows: list[Any], unit: int) -> list[Any]:
+    """Transpose each square across the rows, whose elements are `unit` lanes long."""
+    size, span, half = rows[0].type.count, len(rows) * unit, len(rows) // 2
+    low = [
+        row + square + element * unit + lane
+        for square in range(0, size, span)
+        for element in range(half)
+        for row in (0, size)
+        for lane in range(unit)
+    ]
+    for _ in range(half.bit_length()):
+        rows = [
+            pick(builder, rows[row], rows[row + half], (lane + beyond for lane in low))
+            for row in range(half)
+            for beyond in (0, span // 2)
+        ]
+    return rows
+
+
+@intrinsic(prefer_literal=True)
 def transpose(
     _: Any, source: Any, offset: Any, stride: Any, target: Any, at: Any, step: Any, lanes: Any
 ) -> Lowering:
     """Transpose a square whose rows lie `stride` apart in `source`, and `step` in `target`."""
-    size, half = lanes.literal_value, lanes.literal_value // 2
-    zipped = [lane // 2 + size * (lane % 2) for lane in range(2 * size)]
+    size = lanes.literal_value
+    side = min(size, _SHUFFLE_BITS // source.dtype.bitwidth)
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
         memory = Memory(context, builder, source, args[0])
         rows = [memory.load(args[1], size, row * stride.literal_value) for row in range(size)]
-        for _ in range(half.bit_length()):
-            rows = [
-                pick(builder, rows[row], rows[row + half], part)
-                for row in range(half)
-                for part in (zipped[:size], zipped[size:])
-            ]
+        for row in range(0, size, side):
+            rows[row : row + side] = _zipped(builder, rows[row : row + side], 1)
+        for row in range(side):
+            rows[row::side] = _zipped(builder, rows[row::side], side)
         memory = Memory(context, builder, target, args[3])
         for row, vector in enumerate(rows):
             memory.store(args[4], vector, row * step.literal_value)

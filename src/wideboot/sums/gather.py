@@ -29,7 +29,6 @@ class Gather(NamedTuple):
     moves: Integers  # [k, word]: the codes that go down 2**k places in step k
     targets: Integers  # [word]: the word that its first code goes to
     shifts: Integers  # [word]: that code's first bit there
-    stays: Integers  # [word]: all ones, unless its codes fill that word
 
     @classmethod
     def of(cls, members: Flags) -> Gather:
@@ -43,16 +42,18 @@ class Gather(NamedTuple):
         mask = pack_codes(3 * members[None])[0]
         starts = 2 * np.searchsorted(places, 32 * np.arange(len(mask) + 1)).astype(np.uint64)
         targets, shifts = np.divmod(starts, 64)
-        stays = np.diff(targets) - np.uint64(1)
-        return cls(len(places), int(first), mask, pack_codes(moving), targets, shifts, stays)
+        return cls(len(places), int(first), mask, pack_codes(moving), targets, shifts)
 
 
 @helper
 def _close_up(
-    words: Integers, gather: Gather, heads: Integers, tails: Integers, out: Integers
+    words: Integers, gather: Gather, heads: Integers, tails: Integers, totals: Integers
 ) -> None:
-    """Compress each word, and lay the pieces end to end. A piece's tail spills into a new word."""
-    _, first, mask, moves, targets, shifts, stays = gather
+    """Compress each word, and lay the pieces end to end. A piece's tail spills into a new word.
+
+    `totals[i]` gets the exclusive or of the first i + 1 words of the result.
+    """
+    _, first, mask, moves, targets, shifts = gather
     words = words[first:]
     for index in range(len(mask)):
         word = words[index] & mask[index]
@@ -60,13 +61,11 @@ def _close_up(
             moving = word & moves[step, index]
             word = word ^ moving | moving >> np.uint64(2 << step)
         heads[index] = word << shifts[index]
-        tails[index] = word >> np.uint64(1) >> (np.uint64(63) - shifts[index])
-    pending = np.uint64(0)
-    for index in range(len(mask)):
-        pending |= heads[index]
-        out[targets[index]] = pending
-        pending = pending & stays[index] | tails[index]
-    out[targets[-1]] = pending
+        tails[index + 1] = word >> np.uint64(1) >> (np.uint64(63) - shifts[index])
+    total = np.uint64(0)
+    for index in range(len(targets)):
+        total ^= heads[index] ^ tails[index]
+        totals[targets[index]] = total
 
 
 @helper
@@ -79,10 +78,11 @@ def _low_bits(word: np.uint64) -> np.uint64:
 
 
 @helper
-def _split(codes: Integers, low: Integers, high: Integers) -> None:
+def _split(totals: Integers, low: Integers, high: Integers) -> None:
     one, half = np.uint64(1), np.uint64(32)
     for index in range(len(low)):
-        first, second = codes[2 * index], codes[2 * index + 1]
+        first = totals[2 * index] ^ totals[2 * index + 1]
+        second = totals[2 * index + 1] ^ totals[2 * index + 2]
         low[index] = _low_bits(first) | _low_bits(second) << half
         high[index] = _low_bits(first >> one) | _low_bits(second >> one) << half
 
@@ -105,13 +105,15 @@ def gather_planes(
 ) -> None:
     """Fill `planes[variable, 3, word]` and their `sizes` for all codes but the commonest, or
     but the commoner of 0 and 3 if it `spares_homozygote`."""
-    size, n_words = gather.size, planes.shape[2]
-    heads, tails = np.empty(len(gather.mask), np.uint64), np.empty(len(gather.mask), np.uint64)
-    joined = np.zeros(2 * n_words + 1, np.uint64)
+    size, n_words, last = gather.size, planes.shape[2], int(gather.targets[-1]) + 1
+    heads = np.zeros(len(gather.targets), np.uint64)
+    tails = np.zeros(len(gather.targets), np.uint64)
+    totals = np.zeros(2 * n_words + 2, np.uint64)
     low, high = np.empty(n_words, np.uint64), np.empty(n_words, np.uint64)
     for variable in range(len(codes)):
-        _close_up(codes[variable], gather, heads, tails, joined)
-        _split(joined, low, high)
+        _close_up(codes[variable], gather, heads, tails, totals[1:])
+        totals[last + 1 :] = totals[last]
+        _split(totals, low, high)
         lows = highs = both = 0
         for index in range(n_words):
             lows += count_bits(low[index])

@@ -17,9 +17,10 @@ from wideboot.arrays import Flags, Integers, aligned, as_slice, batches
 LANES = 128  # replicates in a tile
 ROW = LANES // 2  # bytes that hold their digits
 DIGIT_BITS = 4
+LARGEST_DIGIT = (1 << DIGIT_BITS) - 1
 DIGITS_PER_BYTE = 16
 SEGMENT = 4096  # observations
-SPARE_ROWS = 6  # of zeros, so that a kernel's last step may overrun the segment
+SPARE_ROWS = 12  # of zeros, so that a kernel's last step may overrun the segment
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Weights:
             piece = counts.take(chosen[as_slice(span)], axis=1)
             totals += piece.sum(axis=1, dtype=np.int64)
             for shift in range(0, max(1, int(piece.max()).bit_length()), DIGIT_BITS):
-                digits = (piece >> shift) & ((1 << DIGIT_BITS) - 1)
+                digits = (piece >> shift) & LARGEST_DIGIT
                 segments.append(Segment(span.start // 64, shift, tiled(digits)))
         return cls(tuple(segments), totals)
 

@@ -14,11 +14,13 @@ import numpy as np
 from wideboot.arrays import Flags, Integers, aligned
 from wideboot.errors import InputError, check_choice
 from wideboot.jit import cpu_features
-from wideboot.sums import subset_rows
+from wideboot.sums import tile_products
 from wideboot.sums.carrier_rows import sum_carrier_rows
+from wideboot.sums.codes import STRIP
 from wideboot.sums.layout import Weights
+from wideboot.sums.subset_rows import sum_subset_rows
 from wideboot.sums.subset_sums import Geometry, sum_subsets
-from wideboot.sums.tile_products import STRIP, sum_tiles, tiles_are_permitted
+from wideboot.sums.tile_products import sum_tiles, tiles_are_permitted
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class VectorUnit:
     def of_subsets(
         cls, name: str, feature: str, geometry: Geometry, break_even: float
     ) -> VectorUnit:
-        return cls(name, feature, partial(sum_subsets, geometry), geometry.strip, break_even)
+        return cls(name, feature, partial(sum_subsets, geometry), STRIP, break_even)
 
     @property
     def prompt_cells(self) -> int:
@@ -61,11 +63,11 @@ class VectorUnit:
 VECTOR_UNITS = {  # fastest first
     unit.name: unit
     for unit in (
-        VectorUnit("amx", "amx-int8", sum_tiles, STRIP, 0.04),
-        VectorUnit.of_subsets("vbmi", "avx512vbmi", Geometry(64, 6, tile=8, strip=128), 0.11),
-        VectorUnit("rows", None, subset_rows.sum_subset_rows, subset_rows.STRIP, 0.15, 100),
-        VectorUnit.of_subsets("avx512", "avx512bw", Geometry(64, 4, tile=8, strip=128), 0.14),
-        VectorUnit.of_subsets("avx2", "avx2", Geometry(32, 4, tile=4, strip=64), 0.15),
+        VectorUnit("amx", "amx-int8", sum_tiles, tile_products.STRIP, 0.04),
+        VectorUnit.of_subsets("vbmi", "avx512vbmi", Geometry(64, 6, tile=8), 0.1),
+        VectorUnit("rows", None, sum_subset_rows, STRIP, 0.14, 100),
+        VectorUnit.of_subsets("avx512", "avx512bw", Geometry(64, 4, tile=32), 0.13),
+        VectorUnit.of_subsets("avx2", "avx2", Geometry(32, 4, tile=32), 0.15),
         VectorUnit("carriers", None, None, 1, 1.0),
     )
 }
@@ -100,11 +102,15 @@ def _are_dense(sizes: Integers, unit: VectorUnit, length: int) -> Flags:
     """
     is_dense = np.zeros(len(sizes), bool)
     if unit.sum_dense and sizes.max(initial=0) > unit.break_even * length:
-        strip, order = unit.strip, np.argsort(sizes)[::-1]
-        carriers = np.add.reduceat(sizes[order], np.arange(0, len(sizes), strip))
+        # Sorting keys is several times faster than `argsort`.
+        strip, keys = (
+            unit.strip,
+            np.sort(sizes.astype(np.int64) << 32 | np.arange(len(sizes)))[::-1],
+        )
+        carriers = np.add.reduceat(keys >> 32, np.arange(0, len(sizes), strip))
         savings = np.maximum(carriers / (unit.break_even * length) - strip, 0)
         if savings.sum() > unit.overhead:
-            is_dense[order[: strip * np.count_nonzero(savings)]] = True
+            is_dense[keys[: strip * np.count_nonzero(savings)].astype(np.int32)] = True
     return is_dense
 
 

@@ -1,173 +1,133 @@
-"""Subset rows: lanes are replicates, and a few observations' bits index a table of rows.
+"""Subset rows: lanes are replicates, and six observations' bits index a table of rows.
 
-An entry holds the packed sums of one subset of those observations, so adding it does the work of
-up to seven carrier rows. The cost does not depend on the set bits, so this suits dense planes. It
-runs on any CPU, at the speed of the second-level cache, in which the tables are built:
+An entry holds the packed sums of one subset of a term, so adding it does the work of up to six
+carrier rows. The cost does not depend on the set bits, so this suits dense planes. It runs on any
+CPU:
 
-    tile of replicates
-      run of steps        until the tables are full, or a sum could overflow a byte
-        step              observations, until a sum of theirs could overflow a digit
+    panel of replicates       its sums stay in the second-level cache
+      run of passes           as many as a byte can add up in every replicate of the panel
+        pass of steps         build their tables, which stay in the first-level cache
+          plane               add an entry of each
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from wideboot.arrays import Integers, aligned, reused
-from wideboot.jit import borrowing, helper
-from wideboot.simd import (
-    Lowering,
-    Memory,
-    Vector,
-    add,
-    any_above,
-    bit_field,
-    deposit,
-    load,
-    splat,
-    store,
-    zeros,
-)
-from wideboot.sums.layout import DIGIT_BITS, LANES, ROW, SPARE_ROWS
-from wideboot.sums.packed_rows import UNROLLED, by_replicate, sum_run
+from wideboot.jit import borrowing, helper, inlined
+from wideboot.simd import add, any_above, deposit, element, load, prefetch, store, zeros
+from wideboot.sums.codes import STRIP, cut_into_codes
+from wideboot.sums.layout import LARGEST_DIGIT, SPARE_ROWS
+from wideboot.sums.packed_rows import UNIT, by_replicate, moved_down, sums_by_digit
+from wideboot.sums.terms import BOTH, PANEL, Target, deliver, fetch_row, open_group, take_term
 
-STRIP = 64  # planes whose entries are found together
-_LONGEST_STEP, _LONGEST_RUN = 7, 64
-_TABLE_ROWS = 3200
-_UNIT = 8  # bytes; the largest that an x86 address can count in
-_LARGEST_DIGIT = (1 << DIGIT_BITS) - 1
+_BITS, _STEPS = 6, 12  # observations in a step, and steps in a pass
+_TABLE = PANEL << _BITS  # bytes
+_PASS_CODES = _STEPS * STRIP
+_AHEAD = 8  # planes, between asking for a row of sums and writing it
 
 
-class _Run(NamedTuple):
-    tables: Integers  # [entry, byte of its row]
-    edges: Integers  # [step]: its first observation, and after the last step, their end
-    firsts: Integers  # [step]: its table's first entry
-    places: Integers  # [step x plane of a strip]: of their entries, in units
+class _Work(NamedTuple):
+    left: Integers  # [step, observation, replicate]
+    term: Integers  # [field, pair]
+    tables: Integers  # [step, subset, pair]
+    held: Integers  # [plane, (plain, moved), pair]: the sums of the run so far
+    sums: Integers  # [plane, as `sums_by_digit` gives them]: of earlier runs
+    lifts: Integers  # [replicate]
+    row: Integers  # [replicate]
 
 
 @helper
-def _build_run(digits: Integers, tile: int, start: int, run: _Run) -> int:
-    """Make the tables of the run from observation `start`, and return its number of steps."""
-    tables, edges, firsts, _ = run
-    n_observations, at = digits.shape[1] - SPARE_ROWS, start
-    low_total, high_total = zeros(16, ROW), zeros(16, ROW)
-    n_steps, first, edges[0] = 0, 0, start
-    while n_steps < _LONGEST_RUN and first + (1 << _LONGEST_STEP) <= _TABLE_ROWS:
-        store(tables, first * ROW, zeros(8, ROW))
-        size, low_part, high_part = 1, zeros(8, ROW), zeros(8, ROW)
-        while size < 1 << _LONGEST_STEP and at < n_observations:
-            row = load(digits, (tile * digits.shape[1] + at) * ROW, ROW)
-            low, high = bit_field(row, 0, DIGIT_BITS), bit_field(row, DIGIT_BITS, DIGIT_BITS)
-            low_part, high_part = add(low_part, low), add(high_part, high)
-            if any_above(low_part, _LARGEST_DIGIT) | any_above(high_part, _LARGEST_DIGIT):
-                break
-            low_total, high_total = add(low_total, low), add(high_total, high)
-            if any_above(low_total, 255) | any_above(high_total, 255):
-                break
-            for entry in range(first, first + size):
-                store(tables, (entry + size) * ROW, add(load(tables, entry * ROW, ROW), row))
-            size, at = 2 * size, at + 1
-        if size == 1:
-            break
-        firsts[n_steps], edges[n_steps + 1] = first, at
-        n_steps, first = n_steps + 1, first + size
-    while n_steps % UNROLLED:  # empty steps, which add the empty subset of the first
-        firsts[n_steps], edges[n_steps + 1] = 0, at
-        n_steps += 1
-    return n_steps
+def _build_tables(work: _Work) -> None:
+    """Of the next term of each step."""
+    left, term, tables = work[:3]
+    for step in range(_STEPS):
+        deposit(work.lifts, 0, take_term(left[step], _BITS, term), 0, False)
+        table = tables[step]
+        store(table, 0, load(term, _BITS * PANEL, PANEL))
+        for bit in range(_BITS):
+            row = load(term, bit * PANEL, PANEL)
+            for entry in range(0, PANEL << bit, PANEL):
+                store(table, entry + (PANEL << bit), add(load(table, entry, PANEL), row))
 
 
-@intrinsic
-def _places(_: Any, columns: Any, offset: Any, start: Any, width: Any, first: Any) -> Lowering:
-    """Each plane's entry in the table from `first`: `width` bits from bit `start` of its word."""
-    vector = Vector(16, STRIP)
+@inlined
+def _add_pass(codes: Integers, first_step: int, starts_run: bool, work: _Work) -> None:
+    tables, held, sums = work.tables, work.held, work.sums
+    strip_codes = codes.shape[1] * STRIP
+    for strip in range(len(codes)):
+        own = strip * strip_codes + first_step * STRIP
+        prefetch(codes, own + strip_codes, _PASS_CODES)
+        for lane in range(min(STRIP, len(held) - strip * STRIP)):
+            at = (strip * STRIP + lane) * BOTH
+            plain, moved = load(held, at, PANEL), load(held, at + PANEL, PANEL)
+            if starts_run:
+                store(sums, at, add(load(sums, at, BOTH), sums_by_digit(plain, moved)))
+                plain, moved = zeros(8, PANEL), zeros(8, PANEL)
+            for step in range(_STEPS):
+                place = UNIT * element(codes, own + step * STRIP + lane)
+                row = load(tables, step * _TABLE + place, PANEL)
+                plain, moved = add(plain, row), add(moved, moved_down(row))
+            store(held, at, plain)
+            store(held, at + PANEL, moved)
 
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        memory, number = Memory(context, builder, columns, args[0]), args[2].type
-        up, mask = builder.sub(number(15), args[2]), builder.shl(number(1), args[3])
-        down, up, mask, first, one, units = (
-            splat(builder, builder.trunc(value, ir.IntType(16)), STRIP)
-            for value in (
-                *(args[2], up, builder.sub(mask, number(1))),
-                *(args[4], number(1), number(ROW // _UNIT)),
-            )
-        )
-        low = builder.lshr(memory.load(args[1], STRIP), down)
-        high = builder.shl(builder.shl(memory.load(args[1], STRIP, STRIP), one), up)
-        return builder.mul(builder.add(builder.and_(builder.or_(low, high), mask), first), units)
 
-    return vector(columns, *[types.intp] * 4), emit
+@helper
+def _write_panel(column: int, work: _Work, target: Target) -> None:
+    """This leaves the sums at zero."""
+    held, sums = work.held, work.sums
+    for plane in range(len(held)):
+        fetch_row(target, min(plane + _AHEAD, len(held) - 1), column)
+        at = plane * BOTH
+        last = sums_by_digit(load(held, at, PANEL), load(held, at + PANEL, PANEL))
+        store(work.row, 0, by_replicate(add(load(sums, at, BOTH), last)))
+        store(held, at, zeros(8, BOTH))
+        store(sums, at, zeros(16, BOTH))
+        for half in range(2):
+            deliver(target, plane, column, half, load(work.row, half * PANEL, PANEL), work.lifts)
+    store(work.lifts, 0, zeros(16, BOTH))
 
 
 @borrowing
-def _sum_subset_rows(
-    words: Integers,
-    chosen: Integers,
-    first_word: int,
-    digits: Integers,
-    shift: int,
-    first: bool,
-    out: Integers,
-    n_replicates: int,
-    columns: Integers,
-    run: _Run,
-    sums: Integers,
-) -> None:
-    """Here words have 16 bits, and `columns[strip, word, lane]` takes those of the chosen."""
-    tables, edges, firsts, places = run
-    n_observations, n_words = digits.shape[1] - SPARE_ROWS, columns.shape[1]
-    for plane in range(len(chosen)):
-        own = words[chosen[plane], first_word : first_word + n_words]
-        column = columns[plane // STRIP, :, plane % STRIP]
-        for word in range(len(own)):
-            column[word] = own[word]
-    for tile in range(-(-n_replicates // LANES)):
-        start = 0
-        while start < n_observations:
-            n_steps = _build_run(digits, tile, start, run)
-            end = edges[n_steps]
-            for strip in range(len(columns)):
-                for step in range(n_steps):
-                    at, width = edges[step], edges[step + 1] - edges[step]
-                    offset = (strip * n_words + (at >> 4)) * STRIP
-                    found = _places(columns, offset, at & 15, width, firsts[step])
-                    store(places, step * STRIP, found)
-                for lane in range(min(STRIP, len(chosen) - strip * STRIP)):
-                    plane = strip * STRIP + lane
-                    total = sum_run(tables, 0, _UNIT, places, lane, n_steps, STRIP)
-                    if start:
-                        total = add(total, load(sums, plane * LANES, LANES))
-                    if end < n_observations:
-                        store(sums, plane * LANES, total)
-                    else:
-                        at = chosen[plane] * out.shape[1] + tile * LANES
-                        deposit(out, at, by_replicate(total), shift, first)
-            start = end
+def _sum_subset_rows(codes: Integers, digits: Integers, work: _Work, target: Target) -> None:
+    n_observations = digits.shape[1] - SPARE_ROWS
+    for column in target.columns:
+        run_spread = zeros(16, BOTH)
+        for first_step in range(0, codes.shape[1], _STEPS):
+            pass_spread, taken = zeros(16, BOTH), 0
+            for step in range(_STEPS):
+                start = min((first_step + step) * _BITS, n_observations)
+                spread = open_group(digits, column, start, _BITS, target.usual, work.left[step])
+                pass_spread = add(pass_spread, spread)
+                while any_above(spread, taken):
+                    taken += LARGEST_DIGIT
+            for _ in range(taken // LARGEST_DIGIT):  # a byte holds any one term of each step
+                _build_tables(work)
+                run_spread = add(run_spread, pass_spread)
+                if any_above(run_spread, 255):
+                    _add_pass(codes, first_step, True, work)
+                    run_spread = pass_spread
+                else:
+                    _add_pass(codes, first_step, False, work)
+        _write_panel(column, work, target)
 
 
 def sum_subset_rows(
-    planes: Integers,
-    chosen: Integers,
-    first_word: int,
-    digits: Integers,
-    shift: int,
-    first: bool,
-    out: Integers,
-    n_replicates: int,
+    planes: Integers, chosen: Integers, first_word: int, digits: Integers, *destination: Any
 ) -> None:
-    n_words = (digits.shape[1] - SPARE_ROWS) // 16 + 2  # a step reads two, even if it is empty
-    run = _Run(
-        reused("subset rows", (_TABLE_ROWS, ROW), np.uint8),
-        np.empty(_LONGEST_RUN + 1, np.intp),
-        np.empty(_LONGEST_RUN, np.intp),
-        aligned((_LONGEST_RUN * STRIP,), np.uint16),
+    target = Target.of(chosen, digits, *destination)
+    codes = cut_into_codes(
+        planes, chosen, first_word, digits, _BITS, _STEPS, PANEL // UNIT, target.sizes
     )
-    _sum_subset_rows(
-        *(planes.view(np.uint16), chosen, 4 * first_word, digits, shift, first, out, n_replicates),
-        reused("steps", (-(-len(chosen) // STRIP), n_words, STRIP), np.uint16),
-        run,
-        reused("panel", (len(chosen), LANES), np.uint16),
+    work = _Work(
+        aligned((_STEPS, _BITS, BOTH), np.uint8),
+        aligned((_BITS + 2, PANEL), np.uint8),
+        aligned((_STEPS, 1 << _BITS, PANEL), np.uint8),
+        reused("run", (len(chosen), 2, PANEL), np.uint8),
+        reused("panel", (len(chosen), BOTH), np.uint16),
+        *aligned((2, BOTH), np.uint16),
     )
+    for sums in work.held, work.sums, work.lifts:
+        sums.fill(0)
+    _sum_subset_rows(codes, digits, work, target)

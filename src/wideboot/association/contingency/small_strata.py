@@ -14,7 +14,7 @@ from wideboot.association.contingency.statistics import EXPOSED, TWO, UNEXPOSED
 from wideboot.jit import helper, kernel
 from wideboot.simd import count_bits, lowest_bit, store
 from wideboot.sums.carrier_rows import sum_rows
-from wideboot.sums.layout import DIGIT_BITS, LANES, padded, tiled
+from wideboot.sums.layout import DIGIT_BITS, LANES, ROW, padded, tiled
 from wideboot.sums.packed_rows import UNROLLED
 from wideboot.sums.tallies import LOW_BITS, member_masks
 
@@ -113,7 +113,7 @@ def _evaluate(
 
     cells, lost = np.empty((TWO, 2, LANES), np.int32), np.empty(LANES, np.int32)
     for tile in range(len(digits)):
-        first = tile * LANES
+        own, first = digits[tile], tile * LANES
         sums[:] = 0.0
         for stratum in range(len(alleles) // 2):
             for variant in range(n_variants):
@@ -121,10 +121,12 @@ def _evaluate(
                 for status in range(2):
                     group = 2 * stratum + status
                     edges = bounds[2 * group + _RARER]
-                    total = sum_rows(digits, tile, rows, edges[variant], edges[variant + 1])
+                    total = sum_rows(own, ROW, rows, edges[variant], edges[variant + 1], False)
                     store(cells, (2 * rarer + status) * LANES, total)
                     edges = bounds[2 * group + _LOST]
-                    store(lost, 0, sum_rows(digits, tile, rows, edges[variant], edges[variant + 1]))
+                    store(
+                        lost, 0, sum_rows(own, ROW, rows, edges[variant], edges[variant + 1], False)
+                    )
                     for lane in range(LANES):
                         called = alleles[group, np.uintp(first + lane)] - 2 * lost[lane]
                         cells[np.uintp(1 - rarer), status, lane] = (

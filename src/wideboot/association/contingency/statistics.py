@@ -272,9 +272,11 @@ def fill_log_odds(cells: Integers, out: Floats) -> int:
         has_zero = (a * d) * (b * c) == real(0)
         defined = a * d + b * c > real(0)
         half = real(0.5) if has_zero else real(0)
-        log_odds = vector_log((a + half) * (d + half) / ((b + half) * (c + half)))
-        out[table] = log_odds if defined else real(math.nan)
+        odds_ratio = (a + half) * (d + half) / ((b + half) * (c + half))
+        out[table] = odds_ratio if defined else real(math.nan)
         corrected = np.int32(corrected + (has_zero & defined))
+    for table in range(len(out)):  # in one loop, the CPU would idle behind two divisions in a row
+        out[table] = vector_log(out[table]) + real(0) * out[table]  # NaN stays
     return int(corrected)
 
 
