@@ -28,7 +28,7 @@ from wideboot.pipelines import HelperPipeline, KernelPipeline
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Without Numba's runtime, a view of an array costs no atomic change of its reference count.
 _BORROWING = {"_nrt": False}
-_IMPORTS_NUMBA = re.compile(rb"^(from|import) (numba|wideboot\.jit)\b", re.MULTILINE)
+_IMPORTS_NUMBA = re.compile(rb"\n(from|import) (numba|wideboot\.jit)\b")
 _DAMAGE = (EOFError, pickle.UnpicklingError)  # of a file cut short by a power failure
 _LOCK_SECONDS = 10
 

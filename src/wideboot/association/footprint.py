@@ -41,8 +41,8 @@ def bytes_per_count(genotypes: Genotypes, n_inheritances: int, is_regression: bo
 
 
 def _letters_stored_apart(variants: pl.DataFrame) -> int:
-    lengths = (column.str.len_bytes() for column in variants.select(pl.col(pl.String)))
-    return sum(int(n.filter(n > _INLINE_LETTERS).cast(pl.Int64).sum()) for n in lengths)
+    length = pl.col(pl.String).str.len_bytes().cast(pl.Int64)
+    return sum(variants.select(length.filter(length > _INLINE_LETTERS).sum()).row(0))
 
 
 @dataclass(frozen=True)

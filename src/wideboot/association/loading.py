@@ -179,7 +179,8 @@ def _count_calls(
         dosages = genotypes.read_dosages(own) if genotypes.has_dosages else None
         return censuses[inheritance[own[0]]].take(genotypes.read(own), dosages, limits)
 
-    calls = np.empty((len(rows), ploidy.N_GROUPS, 4), np.min_scalar_type(len(genotypes.subjects)))
+    narrow = np.min_scalar_type(len(genotypes.subjects))
+    calls = np.empty((len(rows), ploidy.N_GROUPS, 4), narrow, order="F")  # tests go by column
     reasons = np.empty(len(rows), np.uint8)
     blocks = partial(blocks_of, inheritance=inheritance[rows], size=reading_size(genotypes))
     Sweep(runtime, "calls", rows, calls, reasons).run(take, blocks, "Reading")

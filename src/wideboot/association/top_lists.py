@@ -49,17 +49,21 @@ class TopLists:
         def snapshot() -> Mapping[str, Entry]:
             return {**(sweep.snapshot() if sweep else {}), **self._snapshot()}
 
-        stages = list(self._stages(scanner.block_size(runtime, len(self._replicates))))
-        for blocks in stages:
+        first, second, rest = self._stages(scanner.block_size(runtime, len(self._replicates)))
+        later = second + rest
+        # Only without any floors is it worth waiting for a stage to end.
+        for blocks, run in (
+            (first, runtime.map if later else runtime.spread),
+            (later, runtime.spread),
+        ):
             tasks = ((block, leaders.floors.copy()) for block in blocks)
-            run = runtime.spread if blocks is stages[-1] else runtime.map
             found = run(lambda task: nominate(*task), tasks, total=len(blocks), label=label)
             for block, (candidates, *more) in zip(blocks, found, strict=True):
-                leaders.admit(candidates)
+                leaders.admit(candidates, trim=bool(second) and block is second[-1])
                 self._ranked[block] = True
                 if sweep:
                     sweep.record(block, *more)
-                runtime.ledger.offer(snapshot, is_last=block is stages[-1][-1])
+                runtime.ledger.offer(snapshot, is_last=block is (later or first)[-1])
             leaders.trim()
         return leaders
 
@@ -70,9 +74,8 @@ class TopLists:
         unlikely = np.ones(scan.study.n_variants, bool)
         unlikely[likely] = False
         for stage in np.sort(likely[: 2 * top]), np.sort(likely[2 * top :]), unlikely.nonzero()[0]:
-            if len(variants := stage[~self._ranked[stage]]):
-                share = -(-len(variants) // scan.runtime.threads)
-                yield scan.study.blocks(variants, min(size, share))
+            variants = stage[~self._ranked[stage]]
+            yield scan.study.blocks(variants, min(size, -(-len(variants) // scan.runtime.threads)))
 
     def _snapshot(self) -> Mapping[str, Entry]:
         rows, batch = self._scan.study.rows, self._replicates
