@@ -37,6 +37,7 @@ log = logging.getLogger(__name__)
 
 def kernel[F: Callable[..., Any]](function: F, **options: Any) -> F:
     """Compile a function that Python calls: on first use, without the GIL, cached on disk."""
+    _name_apart(function)
     dispatcher = numba.njit(pipeline_class=KernelPipeline, **_OPTIONS, **options)(function)
     try:
         dispatcher._cache = _KernelCache(function)
@@ -55,6 +56,7 @@ def helper[F: Callable[..., Any]](function: F, **options: Any) -> F:
 
     It borrows their arrays, and can neither allocate nor return one.
     """
+    _name_apart(function)
     dispatcher = numba.njit(
         pipeline_class=HelperPipeline, no_cpython_wrapper=True, **_OPTIONS, **_BORROWING, **options
     )(function)
@@ -80,6 +82,18 @@ def reduction[F: Callable[..., Any]](function: F) -> F:
     The order still depends only on the CPU and the length summed, and NaN keeps its meaning.
     """
     return helper(function, fastmath={"reassoc", "contract"})
+
+
+def _name_apart(function: Any) -> None:
+    """Put the numbers and helpers that a closure captures into its name.
+
+    Numba would number closures as it compiles them, so two that were cached by different processes
+    could share a symbol, and a third process would run one in place of the other.
+    """
+    if function.__closure__:
+        captured = [cell.cell_contents for cell in function.__closure__]
+        names = repr([getattr(each, "__qualname__", each) for each in captured])
+        function.__qualname__ += f"_{hashlib.sha256(names.encode()).hexdigest()[:12]}"
 
 
 @cache
@@ -127,6 +141,10 @@ class _Locator(caching.InTreeCacheLocator):
 class _KernelCache(caching.FunctionCache):
     class _impl_class(caching.CompileResultCacheImpl):
         _locator_classes = (_Locator,)
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        """Numba would add a closure's pickle, which for a helper differs in every process."""
+        return signature, codegen.magic_tuple()
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         # Numba would first import everything that compiling needs, which takes a third of a second.

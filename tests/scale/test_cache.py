@@ -24,6 +24,24 @@ def double(x):
 results = [double(np.dtype(name).type(2.5)) for name in sys.argv[1:]]
 print(*results, sum(double.stats.cache_hits.values()))
 """
+CLOSURES = """
+import sys
+from wideboot import jit
+
+def scaling(factor):
+    @jit.helper
+    def scale(x):
+        return factor * x
+
+    @jit.kernel
+    def call(x):
+        return scale(x)
+
+    return call
+
+kernels = [scaling(int(factor)) for factor in sys.argv[1:]]
+print(*(each(1) for each in kernels), sum(sum(each.stats.cache_hits.values()) for each in kernels))
+"""
 TYPES = {"int64": "4", "float64": "5.0", "int8": "4", "float32": "5.0"}
 
 
@@ -54,6 +72,12 @@ def test_eight_processes_fill_an_empty_cache_at_once_and_it_serves_read_only():
         path.chmod(0o555)
     assert printed(start("float32", "int16")) == ["5.0", "4", "1"]
     assert len(list(Path("cache").rglob("*.nbc"))) == len(TYPES)
+
+
+def test_closures_that_different_processes_cached_stay_apart():
+    Path("program.py").write_text(CLOSURES)
+    assert [printed(start(factor)) for factor in "23"] == [["2", "0"], ["3", "0"]]
+    assert printed(start("2", "3")) == ["2", "3", "2"]
 
 
 def test_without_a_home_nothing_is_written():
