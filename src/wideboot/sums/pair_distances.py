@@ -5,7 +5,9 @@ of the observations that the other item lacks, so that gaps cost in proportion t
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -15,11 +17,17 @@ from wideboot.jit import helper, kernel
 from wideboot.sums.pair_blocks import (
     ABSOLUTE_GAP,
     LANES,
+    LEFT,
     PRODUCT,
     SQUARED_GAP,
     TILE,
+    UPPER,
+    WHOLE,
+    Span,
+    add_moments,
     add_pair_sums,
-    store_moments,
+    missing_for,
+    weigh_chunk,
 )
 
 _COUNT, _SUM, _SQUARES = range(3)
@@ -49,9 +57,15 @@ FORMULAS = {
 class _Layout(NamedTuple):
     panels: Floats
     n_items: int
-    missing: int  # the bits that stand for a gap
     gap_rows: Integers  # the observations that each item lacks, item by item
     gap_bounds: Integers
+
+
+class _Sums(NamedTuple):
+    tile: Floats
+    own: Floats  # [tile of items, moment, item]
+    lost: Floats  # [side, i, moment, j]: what the other's gaps cost, in the pair (i, j) of a tile
+    chunk: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,9 +77,7 @@ class PairDistances:
     def of(cls, values: Floats, formula: Formula) -> PairDistances:
         """From `values[observation, item]`. For accuracy, centre them first if the formula does."""
         n_observations, n_items = values.shape
-        # A gap must add nothing: to products as -0.0, which no datum is, and to gaps as NaN.
-        missing = np.float64(-0.0 if formula.operation == PRODUCT else np.nan)
-        gaps = np.isnan(values)
+        missing, gaps = missing_for(formula.operation), np.isnan(values)
         panels = aligned((-(-n_items // LANES), n_observations, LANES), np.float64)
         panels[-1] = 0
         for panel, first in zip(panels, range(0, n_items, LANES), strict=True):
@@ -73,14 +85,15 @@ class PairDistances:
             panel[:, : n_items - first] = np.where(gaps[block], missing, values[block] + 0.0)
         bounds = np.concatenate([[0], np.cumsum(gaps.sum(axis=0))])
         rows = np.flatnonzero(gaps.T) % n_observations
-        return cls(_Layout(panels, n_items, int(missing.view(np.int64)), rows, bounds), formula)
+        return cls(_Layout(panels, n_items, rows, bounds), formula)
 
     def fill(self, counts: Integers, out: Floats) -> None:
         """A condensed row of `out` for each row of counts. An undefined distance is NaN."""
-        own = aligned((-(-self.layout.n_items // TILE), 3, TILE), np.float64)
-        lost = aligned((3, TILE, 3, TILE), np.float64)
+        own = aligned((-(-self.layout.n_items // TILE), 3, TILE), float)
+        lost = aligned((3, TILE, 3, TILE), float)
         own[:], lost[:] = 0, 0
-        _fill(self.layout, self.formula, counts, own, lost, aligned((TILE, TILE), np.float64), out)
+        sums = _Sums(aligned((TILE, TILE), float), own, lost, aligned((_CHUNK, LANES), float))
+        _compiled(self.formula.operation)(self.layout, self.formula, counts, sums, out)
 
 
 @helper
@@ -105,67 +118,6 @@ def _list_drawn_gaps(layout: _Layout, counts: Integers, rows: Integers, bounds: 
             rows[np.uintp(size)] = observation = layout.gap_rows[np.uintp(gap)]
             size += counts[np.uintp(observation)] > 0
         bounds[item + 1] = size
-
-
-@helper
-def _panel_offsets(panels: Floats, first: int) -> tuple[int, int, int, int]:
-    """Where a tile's panels start. The last panel stands in for any beyond it."""
-    block, last, size = first // LANES, len(panels) - 1, panels.shape[1] * LANES
-    return (
-        block * size,
-        min(block + 1, last) * size,
-        min(block + 2, last) * size,
-        min(block + 3, last) * size,
-    )
-
-
-@helper
-def _sum_tile(
-    layout: _Layout,
-    operation: int,
-    rows: Integers,
-    weights: Floats,
-    top: int,
-    left: int,
-    out: Floats,
-) -> None:
-    panels, n_items, n_observations = layout.panels, layout.n_items, len(weights)
-    for i in range(TILE):
-        for j in range(TILE):
-            out[i, j] = 0.0
-    for start in range(0, len(rows), _CHUNK):
-        stop = min(start + _CHUNK, len(rows))
-        for i in range(0, min(TILE, n_items - top), LANES):
-            for j in range(i if left == top else 0, min(TILE, n_items - left), LANES):
-                a, b, at = (top + i) * n_observations, (left + j) * n_observations, i * TILE + j
-                if operation == PRODUCT:
-                    add_pair_sums(panels, rows, weights, out, start, stop, a, b, at, PRODUCT)
-                elif operation == SQUARED_GAP:
-                    add_pair_sums(panels, rows, weights, out, start, stop, a, b, at, SQUARED_GAP)
-                else:
-                    add_pair_sums(panels, rows, weights, out, start, stop, a, b, at, ABSOLUTE_GAP)
-
-
-@helper
-def _lose_gaps(layout: _Layout, weights: Floats, top: int, left: int, lost: Floats) -> None:
-    """For the pair (i, j) of a tile, `lost[side, i, moment, j]` is what the other's gaps cost."""
-    panels, n_items, missing, rows, bounds = layout
-    sides = ((_ACROSS, top, left), (_UNTURNED, left, top))
-    for index in range(1 if top == left else 2):
-        side, lacking, losing = sides[index]
-        offsets = _panel_offsets(panels, losing)
-        for item in range(lacking, min(lacking + TILE, n_items)):
-            start, stop, at = (
-                bounds[item],
-                bounds[item + 1],
-                (side * TILE + item - lacking) * 3 * TILE,
-            )
-            store_moments(panels, rows, weights, lost, start, stop, offsets, at, missing)
-    side = _ACROSS if top == left else _UNTURNED
-    for j in range(min(TILE, n_items - left)):
-        for i in range(min(TILE, n_items - top)):
-            lost[_DOWN, i, _SUM, j] = lost[side, j, _SUM, i]
-            lost[_DOWN, i, _SQUARES, j] = lost[side, j, _SQUARES, i]
 
 
 @helper
@@ -222,36 +174,70 @@ def _copy_tile(tile: Floats, top: int, left: int, n_items: int, condensed: Float
             condensed[at + np.uintp(step)] = tile[row, column + np.uintp(step)]
 
 
-@kernel
-def _fill(
-    layout: _Layout,
-    formula: Formula,
-    counts: Integers,
-    own: Floats,
-    lost: Floats,
-    tile: Floats,
-    out: Floats,
-) -> None:
-    panels, n_items, missing, gap_rows, _ = layout
-    has_gaps = len(gap_rows) > 0
-    rows, weights = np.empty(counts.shape[1], np.intp), np.empty(counts.shape[1])
-    drawn_gaps, drawn_bounds = np.empty(len(gap_rows), np.intp), np.zeros(n_items + 1, np.intp)
-    drawn = _Layout(panels, n_items, missing, drawn_gaps, drawn_bounds)
-    for replicate in range(len(counts)):
-        size, total = _list_drawn(counts[replicate], rows, weights)
-        if has_gaps:
-            _list_drawn_gaps(layout, counts[replicate], drawn_gaps, drawn_bounds)
-        for first in range(0, n_items, TILE):
-            offsets = _panel_offsets(panels, first)
-            store_moments(panels, rows, weights, own, 0, size, offsets, 3 * first, missing)
-        for top in range(0, n_items, TILE):
-            down, used = own[top // TILE], tile[: n_items - top]
-            for left in range(top, n_items, TILE):
-                _sum_tile(layout, formula.operation, rows[:size], weights, top, left, tile)
-                if has_gaps:
-                    _lose_gaps(drawn, weights, top, left, lost)
-                if formula.operation == PRODUCT:
-                    _correlate(formula, down, own[left // TILE], lost, has_gaps, used)
-                else:
-                    _scale_gaps(formula, total, down, own[left // TILE], lost, has_gaps, used)
-                _copy_tile(used, top, left, n_items, out[replicate])
+@cache
+def _compiled(operation: int) -> Callable[..., None]:
+    @helper
+    def sum_tile(
+        layout: _Layout, rows: Integers, weights: Floats, top: int, left: int, sums: _Sums
+    ) -> None:
+        """On the diagonal, this also finds the items' own moments."""
+        (tile, own, _, chunk), panels, n_items = sums, layout.panels, layout.n_items
+        tile[:] = 0.0
+        for start in range(0, max(len(rows), 1), _CHUNK):
+            span = Span(panels, rows, weights, start, min(start + _CHUNK, len(rows)))
+            for j in range(0, min(TILE, n_items - left), LANES):
+                across = (left + j) * len(weights)
+                if top == left:
+                    add_moments(span, across, own, 3 * left + j, start == 0, operation)
+                if operation == PRODUCT:
+                    weigh_chunk(span, across, chunk)
+                for i in range(0, min(TILE, left + j + 1 - top), LANES):
+                    offsets = (top + i) * len(weights), across, i * TILE + j
+                    if top + i == left + j:
+                        add_pair_sums(span, chunk, tile, offsets, operation, UPPER)
+                    elif n_items - left - j <= LANES // 2:
+                        add_pair_sums(span, chunk, tile, offsets, operation, LEFT)
+                    else:
+                        add_pair_sums(span, chunk, tile, offsets, operation, WHOLE)
+
+    @helper
+    def lose_gaps(layout: _Layout, weights: Floats, top: int, left: int, lost: Floats) -> None:
+        panels, n_items, rows, bounds = layout
+        sides = ((_ACROSS, top, left), (_UNTURNED, left, top))
+        for index in range(1 if top == left else 2):
+            side, lacking, losing = sides[index]
+            for item in range(lacking, min(lacking + TILE, n_items)):
+                span = Span(panels, rows, weights, bounds[item], bounds[item + 1])
+                at = (side * TILE + item - lacking) * 3 * TILE
+                for j in range(0, min(TILE, n_items - losing), LANES):
+                    add_moments(span, (losing + j) * len(weights), lost, at + j, True, operation)
+        side = _ACROSS if top == left else _UNTURNED
+        for j in range(min(TILE, n_items - left)):
+            for i in range(min(TILE, n_items - top, left + j - top)):
+                lost[_DOWN, i, _SUM, j] = lost[side, j, _SUM, i]
+                lost[_DOWN, i, _SQUARES, j] = lost[side, j, _SQUARES, i]
+
+    @kernel
+    def fill(layout: _Layout, formula: Formula, counts: Integers, sums: _Sums, out: Floats) -> None:
+        (panels, n_items, gap_rows, _), (tile, own, lost, _) = layout, sums
+        has_gaps = len(gap_rows) > 0
+        rows, weights = np.empty(counts.shape[1], np.intp), np.empty(counts.shape[1])
+        drawn_gaps, drawn_bounds = np.empty(len(gap_rows), np.intp), np.zeros(n_items + 1, np.intp)
+        drawn = _Layout(panels, n_items, drawn_gaps, drawn_bounds)
+        for replicate in range(len(counts)):
+            size, total = _list_drawn(counts[replicate], rows, weights)
+            if has_gaps:
+                _list_drawn_gaps(layout, counts[replicate], drawn_gaps, drawn_bounds)
+            for top in range((len(own) - 1) * TILE, -1, -TILE):  # later items' moments come first
+                down, used = own[top // TILE], tile[: n_items - top]
+                for left in range(top, n_items, TILE):
+                    sum_tile(layout, rows[:size], weights, top, left, sums)
+                    if has_gaps:
+                        lose_gaps(drawn, weights, top, left, lost)
+                    if operation == PRODUCT:
+                        _correlate(formula, down, own[left // TILE], lost, has_gaps, used)
+                    else:
+                        _scale_gaps(formula, total, down, own[left // TILE], lost, has_gaps, used)
+                    _copy_tile(used, top, left, n_items, out[replicate])
+
+    return fill
