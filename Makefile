@@ -3,7 +3,8 @@ PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 KERNEL_TESTS := tests/sums tests/resampling tests/association/test_scan.py \
 	tests/association/test_adjusted.py tests/clustering/test_distances.py \
-	tests/clustering/flat/test_clusterers.py tests/clustering/trees/test_ties.py
+	tests/clustering/test_chain.py tests/clustering/flat/test_clusterers.py \
+	tests/clustering/trees/test_ties.py
 
 .PHONY: demo test test-kernels lint
 

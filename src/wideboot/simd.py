@@ -297,6 +297,20 @@ def below(_: Any, values: Any, offset: Any, limits: Any, lanes: Any) -> Lowering
 
 
 @intrinsic(prefer_literal=True)
+def least(_: Any, values: Any, offset: Any, lanes: Any) -> Lowering:
+    """The smallest of `lanes` floats, a power of two and none of them NaN."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        own = Memory(context, builder, values, args[0]).load(args[1], lanes.literal_value)
+        while half := own.type.count // 2:
+            low, high = (pick(builder, own, own, range(at, at + half)) for at in (0, half))
+            own = builder.select(builder.fcmp_ordered("<", low, high), low, high)
+        return builder.extract_element(own, ir.IntType(32)(0))
+
+    return values.dtype(values, types.intp, lanes), emit
+
+
+@intrinsic(prefer_literal=True)
 def sort(_: Any, values: Any, lanes: Any) -> Lowering:
     """Sort the first `lanes` floats, a power of two and none of them NaN, by Batcher's network."""
     size = lanes.literal_value

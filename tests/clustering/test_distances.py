@@ -32,7 +32,7 @@ def measure(values, distance):
 
 @pytest.mark.parametrize("distance", DISTANCES)
 @pytest.mark.parametrize("gap_share", [0, 0.002, 0.15])
-@pytest.mark.parametrize("shape", [(30, 3), (200, 9), (40, 33), (150, 67)])
+@pytest.mark.parametrize("shape", [(30, 3), (200, 9), (40, 33), (150, 67), (90, 46)])
 def test_weights_equal_repeated_rows(distance, gap_share, shape):
     rng = np.random.default_rng(shape)
     values = rng.gamma(2, size=shape).round(1)  # with ties and zeros

@@ -4,16 +4,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.cluster.hierarchy import is_valid_linkage
 from scipy.spatial.distance import pdist, squareform
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 
-from wideboot.clustering.flat import chain, pairs
+from wideboot.clustering.flat import pairs
 from wideboot.clustering.flat.kmeans import kmeans
 from wideboot.clustering.flat.pam import nearest_medoid, pam
-from wideboot.clustering.flat.spaces import square_form
-from wideboot.clustering.linkage import link
 from wideboot.resampling.stream import root_key
 
 ROOT = root_key(1, "starts")
@@ -55,24 +52,3 @@ def test_pairs_are_counted_past_sixteen_bits():
     same = both & (labels[:, :, None] == labels[:, None])
     assert np.array_equal(pairs.both_present(labels), both.sum(axis=0))
     assert np.array_equal(pairs.together(labels), same.sum(axis=0))
-
-
-@pytest.mark.parametrize("linkage", chain.LINKAGES)
-@given(st.integers(1, 70), st.booleans())
-def test_chains_give_the_tree_of_fastcluster(linkage, n_items, may_be_negative):
-    distances = np.random.default_rng(n_items).random(n_items * (n_items - 1) // 2)
-    distances -= 0.5 * (may_be_negative and "ward" not in linkage)
-    expected = link(distances, linkage)
-    expected[:, 2] **= 2 if linkage == "ward.D2" else 1
-    tree = chain.link_square(square_form(distances, n_items), linkage)
-    np.testing.assert_allclose(tree, expected, atol=1e-12)
-
-
-@pytest.mark.parametrize("linkage", chain.LINKAGES)
-@given(st.integers(2, 70))
-def test_chains_end_although_distances_tie(linkage, n_items):
-    points = np.random.default_rng(n_items).integers(3, size=(n_items, 2)) / 10
-    tree = chain.link_square(square_form(pdist(points), n_items), linkage)
-    assert is_valid_linkage(tree)
-    assert tree[-1, 3] == n_items
-    assert (tree[:, 2] > 0).sum() == len(np.unique(points, axis=0)) - 1

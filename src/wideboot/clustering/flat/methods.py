@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from wideboot.arrays import Floats, Integers
+from wideboot.clustering import chain
 from wideboot.clustering.distances import Distance
-from wideboot.clustering.flat import chain, pam
+from wideboot.clustering.flat import pam
 from wideboot.clustering.flat.kmeans import kmeans
 from wideboot.clustering.flat.matching import MAX_CLUSTERS
 from wideboot.clustering.flat.spaces import Pairwise, Points, condensed_among, square_among
@@ -56,8 +57,8 @@ class Hierarchical(Method):
     def cluster(
         self, layout: Floats, items: Integers, ks: Sequence[int], replicate: int
     ) -> Integers:
-        if self.linkage in chain.LINKAGES and len(items) <= chain.MAX_ITEMS:
-            return cut(chain.link_square(square_among(layout, items), self.linkage), ks)
+        if chain.serves(self.linkage, len(items)):
+            return cut(chain.link_squares(square_among(layout, items)[None], self.linkage)[0], ks)
         return cut(link(condensed_among(layout, items), self.linkage, overwrite=True), ks)
 
 

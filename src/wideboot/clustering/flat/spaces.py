@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from wideboot.arrays import Floats, Integers
+from wideboot.clustering.chain import unfold
 from wideboot.clustering.distances import Distance, matrix_distances
 from wideboot.errors import InputError, some_of
 from wideboot.jit import kernel
@@ -15,9 +16,9 @@ POINT_DISTANCES = ("euclidean", "correlation", "uncentered", "spearman")
 
 
 def square_form(condensed: Floats, n_items: int) -> Floats:
-    square = np.zeros((n_items, n_items))
-    _unfold(condensed, square)
-    return square
+    squares = np.empty((1, n_items, n_items))
+    unfold(condensed[None], squares)
+    return squares[0]
 
 
 def square_among(square: Floats, items: Integers) -> Floats:
@@ -107,15 +108,6 @@ class Points:
 def _ranks(values: Floats) -> Floats:
     _, codes, ties = np.unique(values, return_inverse=True, return_counts=True)
     return (np.cumsum(ties) - ties / 2)[codes]
-
-
-@kernel
-def _unfold(condensed: Floats, square: Floats) -> None:
-    at = 0
-    for a in range(len(square)):
-        for b in range(a + 1, len(square)):
-            square[a, b] = square[b, a] = condensed[at]
-            at += 1
 
 
 @kernel

@@ -12,7 +12,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from wideboot.arrays import Flags, Floats, Integers, as_slice, batches
+from wideboot.arrays import Flags, Floats, Integers, as_slice, batches, reused
+from wideboot.clustering import chain
 from wideboot.clustering.distances import Distances
 from wideboot.clustering.trees.joining import join_neighbours
 from wideboot.clustering.trees.tree import Forest, Tree
@@ -62,6 +63,11 @@ class Agglomeration(Builder):
     def nanoseconds(self) -> float:
         return self.distances.nanoseconds + 10 * self.distances.n_pairs
 
+    def bytes_for(self, n_replicates: int) -> int:
+        n_items, held = self.distances.n_items, n_replicates if self.distances.by_batch else 1
+        squares = 8 * n_items**2 * held * chain.serves(self.method, n_items)
+        return super().bytes_for(n_replicates) + squares
+
     def observed(self, names: Sequence[str]) -> tuple[Tree, Floats]:
         from wideboot.clustering.linkage import link
 
@@ -69,20 +75,30 @@ class Agglomeration(Builder):
         return self._forest(linkage[None])[0], linkage
 
     def grow(self, counts: Integers, noise: Floats) -> tuple[Forest, Flags]:
-        from wideboot.clustering.linkage import link
-
         n_items, n_pairs = self.distances.n_items, self.distances.n_pairs
         size = len(counts) if self.distances.by_batch else max(1, _CACHED_PAIRS // n_pairs)
-        buffer = np.empty((min(size, len(counts)), n_pairs))
-        linkages, defined = np.empty((len(counts), n_items - 1, 4)), np.empty(len(counts), bool)
+        buffer = reused("distances", (min(size, len(counts)), n_pairs), float)
+        is_chained = chain.serves(self.method, n_items)
+        squares = reused("squares", (len(buffer) * is_chained, n_items, n_items), float)
+        linkages, defined = [], np.empty(len(counts), bool)
         for batch in batches(range(len(counts)), size):
             span, distances = as_slice(batch), buffer[: len(batch)]
             self.distances.fill(counts[span], distances)
             _jitter(distances, noise[span], defined[span])
-            for replicate, row in zip(batch, distances, strict=True):
-                if defined[replicate]:
-                    linkages[replicate] = link(row, self.method, overwrite=True)
-        return self._forest(linkages[defined]), defined
+            if not defined[span].all():
+                distances = distances[defined[span]]
+            linkages.append(self._link(distances, squares[: len(distances)]))
+        return self._forest(np.concatenate(linkages)), defined
+
+    def _link(self, distances: Floats, squares: Floats) -> Floats:
+        """It overwrites both."""
+        from wideboot.clustering.linkage import link
+
+        if len(squares):
+            chain.unfold(distances, squares)
+            return chain.link_squares(squares, self.method, rounding_ties=False)
+        trees = [link(row, self.method, overwrite=True) for row in distances]
+        return np.reshape(trees, (len(trees), self.distances.n_items - 1, 4))
 
     def _forest(self, linkages: Floats) -> Forest:
         children = linkages[:, :, :2].astype(np.int32)
