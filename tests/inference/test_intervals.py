@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numba import njit
 from scipy import stats
+from scipy.special import expit
 
 from wideboot.inference.intervals import (
     BIAS,
@@ -14,7 +15,7 @@ from wideboot.inference.intervals import (
     IntervalRule,
     summarise,
 )
-from wideboot.inference.special import vector_log
+from wideboot.inference.special import vector_expit, vector_log
 
 
 @given(
@@ -58,6 +59,13 @@ def test_no_defined_replicate_gives_no_interval():
     found = summarise(np.full((1, 5), np.nan), [1.0], IntervalRule.of("bca", 0.95))[0]
     assert np.isnan(found[:UNDEFINED]).all()
     assert found[UNDEFINED] == 5
+
+
+def test_vector_expit():
+    ours = njit(lambda x: vector_expit(x))
+    values = np.r_[np.linspace(-690, 690, 2001), np.linspace(-3, 3, 601)]
+    np.testing.assert_allclose([ours(x) for x in values], expit(values), rtol=1e-13)
+    assert (ours(-1e9), ours(1e9)) == pytest.approx((0, 1), abs=1e-300)
 
 
 def test_vector_log():

@@ -23,6 +23,8 @@ _log_ndtr = _from_scipy("__pyx_fuse_1log_ndtr")
 
 _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _ATANH_SERIES = tuple(2 / power for power in range(17, 0, -2))
+_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
+_LOG_TWO_ERROR = 2.3190468138462996e-17  # what the nearest double lacks
 _SINGLE_ROOT_HALF_BITS = np.float32(math.sqrt(0.5)).view(np.int32)
 _SINGLE_SERIES = tuple(map(np.float32, _ATANH_SERIES[-5:]))
 
@@ -40,6 +42,18 @@ def normal_log_cdf(z: float) -> float:
 @helper
 def normal_quantile(probability: float) -> float:
     return _ndtri(probability, np.intc(0))
+
+
+@fused
+def vector_expit(x: float) -> float:
+    """1 / (1 + exp(-x)), in a form whose loops vectorise."""
+    power = max(-700.0, min(-x, 700.0))
+    halvings = np.floor(power * (1 / math.log(2.0)) + 0.5)
+    rest, series = power - halvings * math.log(2.0) - halvings * _LOG_TWO_ERROR, 0.0
+    for coefficient in _EXP_SERIES:
+        series = series * rest + coefficient
+    scale = np.int64(np.int32(halvings) + 1023 << 52).view(np.float64)
+    return float(1 / (1 + series * scale))
 
 
 @helper

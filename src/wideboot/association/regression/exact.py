@@ -6,16 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from wideboot.arrays import Floats, Integers
-from wideboot.association.regression.fitting import Fit
+from wideboot.association.regression.fitting import CHUNK, Fit, add_terms, dot
 from wideboot.association.regression.null import NullModel
 from wideboot.association.skewness import excess_of
 from wideboot.formats.genotypes import DOSAGE_UNIT, MISSING_DOSAGE
 from wideboot.inference.special import normal_log_cdf
-from wideboot.jit import fused, helper, kernel, reduction
+from wideboot.jit import helper, kernel, reduction
 
 # What is found for each variant. The last three are only for the observed data.
 CALLED, MEAN, SPREAD, SCORE, INFORMATION, THIRD, ACCELERATION, SADDLEPOINT = range(8)
-_CHUNK = 256  # subjects
 _EXPLAINED = 1e-9  # a variant with less of its variance left follows from the covariates
 _POOR_NORMAL = 0.05  # skewness changes the normal log p-value by this much
 
@@ -36,14 +35,6 @@ class Weighted(NamedTuple):
         # With a mean of 0, `THIRD` is the sum of the genotypes' cubes, which a linear model needs.
         mean = np.zeros(len(weights)) if null.is_linear else fit.mean
         return cls(null.design, null.analysed, mean, residual, variance, fit.inverse)
-
-
-@reduction
-def _dot(first: Floats, second: Floats) -> float:
-    total = 0.0
-    for index in range(len(first)):
-        total += first[index] * second[index]
-    return total
 
 
 @reduction
@@ -104,15 +95,6 @@ def _add_cubes(g: Floats, mean: Floats, residual: Floats, variance: Floats, sums
     sums[2] += cubes
 
 
-@fused
-def _adjust(design: Floats, start: int, coefficients: Floats, g: Floats) -> None:
-    """Subtract the part that the covariates explain."""
-    for term in range(len(design)):
-        values, coefficient = design[term, start : start + len(g)], coefficients[term]
-        for index in range(len(g)):
-            g[index] -= coefficient * values[index]
-
-
 @helper
 def _saddlepoint(adjusted: Floats, fit: Weighted, score: float, information: float) -> float:
     """The log of twice the tail beyond `score` (Dey et al. 2017); NaN without a saddlepoint."""
@@ -144,25 +126,25 @@ def score_variants(dosages: Integers, fit: Weighted, out: Floats) -> Floats:
     Subjects go a chunk at a time, so that their part of the design stays in the nearest cache.
     """
     design, analysed, _, residual, variance, inverse = fit
-    overlaps, room = np.zeros((len(out), len(design))), np.empty(_CHUNK)
+    overlaps, room = np.zeros((len(out), len(design))), np.empty(CHUNK)
     for variant in range(len(out)):
         found = out[variant]
         found[CALLED], found[MEAN] = _called_and_mean(dosages[variant], analysed)
         found[SPREAD] = found[SCORE] = found[INFORMATION] = 0.0
-    for start in range(0, len(analysed), _CHUNK):
-        stop = min(start + _CHUNK, len(analysed))
+    for start in range(0, len(analysed), CHUNK):
+        stop = min(start + CHUNK, len(analysed))
         g = room[: stop - start]
         for variant in range(len(out)):
             _centred(dosages[variant, start:stop], out[variant, MEAN], analysed[start:stop], g)
             _add_squares(g, residual[start:stop], variance[start:stop], out[variant])
             for term in range(len(design)):
-                overlaps[variant, term] += _dot(design[term, start:stop], g)
+                overlaps[variant, term] += dot(design[term, start:stop], g)
     coefficients = np.empty_like(overlaps)
     for variant in range(len(out)):
         for term in range(len(design)):
-            coefficients[variant, term] = _dot(inverse[term], overlaps[variant])
+            coefficients[variant, term] = dot(inverse[term], overlaps[variant])
         unadjusted = out[variant, INFORMATION]
-        information = unadjusted - _dot(coefficients[variant], overlaps[variant])
+        information = unadjusted - dot(coefficients[variant], overlaps[variant])
         out[variant, INFORMATION] = information if information > _EXPLAINED * unadjusted else np.nan
     return coefficients
 
@@ -174,12 +156,12 @@ def add_skewness(
     """Fill the rest of `out`, after `score_variants`."""
     design, analysed, mean, residual, variance, _ = fit
     sums, whole = np.zeros((len(out), 3)), np.empty(len(analysed))
-    for start in range(0, len(analysed), _CHUNK):
-        stop = min(start + _CHUNK, len(analysed))
+    for start in range(0, len(analysed), CHUNK):
+        stop = min(start + CHUNK, len(analysed))
         g = whole[: stop - start]
         for variant in range(len(out)):
             _centred(dosages[variant, start:stop], out[variant, MEAN], analysed[start:stop], g)
-            _adjust(design, start, coefficients[variant], g)
+            add_terms(design, start, coefficients[variant], -1.0, g)
             _add_cubes(
                 g, mean[start:stop], residual[start:stop], variance[start:stop], sums[variant]
             )
@@ -191,5 +173,5 @@ def add_skewness(
         excess = excess_of(found[SCORE], found[INFORMATION], third)
         if with_saddlepoint and chi_square > 4 and chi_square * excess / 6 > _POOR_NORMAL:
             _centred(dosages[variant], found[MEAN], analysed, whole)
-            _adjust(design, 0, coefficients[variant], whole)
+            add_terms(design, 0, coefficients[variant], -1.0, whole)
             found[SADDLEPOINT] = _saddlepoint(whole, fit, found[SCORE], found[INFORMATION])

@@ -22,7 +22,7 @@ from wideboot.formats.chromosomes import Inheritance
 from wideboot.sums.tallies import Engine
 
 _TASK_CELLS = 1 << 22  # subjects x variants
-_FITS_PER_TASK = 16
+_FITS_PER_TASK, _FITTED_CELLS = 32, 1 << 18  # the latter of their designs
 
 
 class RegressionModel(Model):
@@ -54,15 +54,17 @@ class RegressionModel(Model):
             return
 
         def fit(variants: Integers) -> list[tuple[float, float, bool]]:
-            genotype, fits = np.empty(len(null.analysed)), []
-            for dosages in read_dosages(self.study, variants):
+            genotypes = np.empty((len(variants), len(null.analysed)))
+            for dosages, genotype in zip(
+                read_dosages(self.study, variants), genotypes, strict=True
+            ):
                 exact.centre(dosages, null.analysed, genotype)
-                fits.append(null.fit_with(genotype))
-            return fits
+            return null.fit_with(genotypes)
 
         effect, error = observed.effect.copy(), observed.standard_error.copy()
         kind = np.full(len(effect), "score")
-        blocks = self.study.blocks(hits[~np.isnan(observed.score[hits])], _FITS_PER_TASK)
+        size = min(_FITS_PER_TASK, _FITTED_CELLS // null.design.size)
+        blocks = self.study.blocks(hits[~np.isnan(observed.score[hits])], size)
         parts = runtime.map(fit, blocks, total=len(blocks), label="Fitting hits")
         for block, part in zip(blocks, parts, strict=True):
             fitted = np.transpose(part)

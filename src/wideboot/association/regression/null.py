@@ -40,7 +40,8 @@ class NullModel:
         if adjustment.offset is not None:
             offset[rows] = adjustment.offset[rows]
             if is_linear and adjustment.offset_is_standardised:
-                offset *= np.sqrt(fit_linear(design, trait, analysed, 0 * offset).dispersion)
+                (plain,) = fit_linear(design[None], trait, analysed[None], 0 * offset)
+                offset *= np.sqrt(plain.dispersion)
         model = cls(is_linear, trait, offset, analysed, design, redundant)
         if not is_linear and (slope := model.misfit_offset_slope) is not None:
             raise InputError(
@@ -63,7 +64,7 @@ class NullModel:
 
     @cached_property
     def observed(self) -> Fit:
-        return self._fit(self.design, self.analysed, np.zeros(len(self.design)))
+        return self._fit(self.design[None], self.analysed[None], np.zeros((1, len(self.design))))[0]
 
     @cached_property
     def misfit_offset_slope(self) -> float | None:
@@ -89,28 +90,37 @@ class NullModel:
         leverage = variance * np.einsum("ti,ti->i", fit.inverse @ self.design, self.design)
         return float(variance @ leverage / variance.sum())
 
-    def refit(self, counts: Integers, start: Floats | None = None) -> tuple[Floats, Fit]:
-        """A replicate's weights, and its fit."""
+    def refit(self, counts: Integers, starts: Floats | None = None) -> tuple[Floats, list[Fit]]:
+        """Some replicates' weights, and their fits."""
         weights = counts * self.analysed
-        if start is None:  # a separated fit is no place to start from: it is already at infinity
-            start = self.observed.coefficients * (not self.observed.separated)
-        return weights, self._fit(self.design, weights, start)
+        if starts is None:
+            starts = np.tile(self._start, (len(counts), 1))
+        return weights, self._fit(self.design[None], weights, starts)
 
-    def fit_with(self, genotype: Floats) -> tuple[float, float, bool]:
-        """A variant's log odds ratio and its standard error, and whether they are Firth's."""
-        design = np.vstack([self.design, genotype])
-        start = np.append(self.observed.coefficients * (not self.observed.separated), 0)
-        fit = self._fit(design, self.analysed, start)
-        # Separation that the covariates cause by themselves does not harm the variant's term.
-        firth = not fit.converged or fit.inverse[-1, -1] > 1e4 or abs(fit.coefficients[-1]) > 20
-        if firth:
-            fit = fit_logistic(design, self.trait, self.analysed, self.offset, start, firth=True)
-        return fit.coefficients[-1], np.sqrt(fit.inverse[-1, -1]), firth
+    def fit_with(self, genotypes: Floats) -> list[tuple[float, float, bool]]:
+        """Each variant's log odds ratio and its standard error, and whether they are Firth's."""
+        designs = np.empty((len(genotypes), len(self.design) + 1, len(self.analysed)))
+        designs[:, :-1], designs[:, -1] = self.design, genotypes
+        weights, start, found = self.analysed[None], np.append(self._start, 0)[None], []
+        fits = self._fit(designs, weights, start.repeat(len(designs), axis=0))
+        for design, fit in zip(designs, fits, strict=True):
+            # Separation that the covariates cause by themselves does not harm the variant's term.
+            firth = not fit.converged or fit.inverse[-1, -1] > 1e4 or abs(fit.coefficients[-1]) > 20
+            if firth:
+                arguments = design[None], self.trait, weights, self.offset, start
+                (fit,) = fit_logistic(*arguments, firth=True)
+            found.append((fit.coefficients[-1], np.sqrt(fit.inverse[-1, -1]), firth))
+        return found
 
-    def _fit(self, design: Floats, weights: Floats, start: Floats) -> Fit:
+    @property
+    def _start(self) -> Floats:
+        """A separated fit is no place to start from: it is already at infinity."""
+        return self.observed.coefficients * (not self.observed.separated)
+
+    def _fit(self, designs: Floats, weights: Floats, starts: Floats) -> list[Fit]:
         if self.is_linear:
-            return fit_linear(design, self.trait, weights, self.offset)
-        return fit_logistic(design, self.trait, weights, self.offset, start)
+            return fit_linear(designs, self.trait, weights, self.offset)
+        return fit_logistic(designs, self.trait, weights, self.offset, starts)
 
 
 def _orthogonalised(terms: dict[str, Floats], n_subjects: int) -> tuple[Floats, list[str]]:

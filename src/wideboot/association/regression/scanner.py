@@ -77,22 +77,29 @@ class RegressionScanner(Scanner):
             heads = lists[as_slice(batch), : EXACT_PLACES + SPARE_PLACES]
             variants = np.unique(heads[heads != NOBODY])  # the lists share many, so read them once
             dosages = genotypes.read_dosages(self.study, variants)
-            for replicate, head in zip(batch, heads, strict=True):
-                if head[0] != NOBODY:
-                    own = dosages[np.searchsorted(variants, head)]
-                    scores = self.exact_scores(head, replicate, own)
-                    head[:] = best_first(np.nan_to_num(scores, nan=-np.inf), head)
+            scores, rows = np.empty(heads.shape), np.searchsorted(variants, heads)
+            listed = heads[:, 0] != NOBODY
+            for at, fit in enumerate(self._stored_fits(batch)):
+                if listed[at]:
+                    scores[at] = self._exact_scores(heads[at], batch[at], dosages[rows[at]], fit)
+            heads[listed] = best_first(np.nan_to_num(scores[listed], nan=-np.inf), heads[listed])
 
         self._map(reorder, runtime, "Exact leaders", len(lists))
         return lists
 
-    def exact_scores(
-        self, variants: Integers, replicate: int, dosages: Integers | None = None
+    def exact_scores(self, variants: Integers, replicate: int) -> Floats:
+        (fit,) = self._stored_fits(range(replicate, replicate + 1))
+        dosages = genotypes.read_dosages(self.study, variants)
+        return self._exact_scores(variants, replicate, dosages, fit)
+
+    def _stored_fits(self, batch: range) -> list[exact.Weighted]:
+        own = as_slice(batch)
+        weights, fits = self.null.refit(self._counts[own], self._coefficients[own])
+        return [exact.Weighted.of(self.null, *each) for each in zip(weights, fits, strict=True)]
+
+    def _exact_scores(
+        self, variants: Integers, replicate: int, dosages: Integers, weighted: exact.Weighted
     ) -> Floats:
-        if dosages is None:
-            dosages = genotypes.read_dosages(self.study, variants)
-        refitted = self.null.refit(self._counts[replicate], self._coefficients[replicate])
-        weighted = exact.Weighted.of(self.null, *refitted)
         found = np.empty((len(variants), exact.SADDLEPOINT + 1))
         exact.score_variants(dosages, weighted, found)
         score, information = (
@@ -119,8 +126,8 @@ class RegressionScanner(Scanner):
         """Store these replicates' weighted residuals, and return a row of facts about each."""
         null, columns, facts = self.null, [], []
         observed_variance = null.analysed @ null.observed.variance / null.analysed.sum()
-        for replicate in batch:
-            weights, fit = null.refit(self._counts[replicate])
+        refitted = null.refit(self._counts[as_slice(batch)])
+        for replicate, weights, fit in zip(batch, *refitted, strict=True):
             self._coefficients[replicate] = fit.coefficients
             residuals = weights * (null.trait - fit.mean) * fit.converged
             column, scale = genotypes.whole_numbers(residuals, self.study.genotypes.has_dosages)
