@@ -102,6 +102,12 @@ def splat(builder: Any, value: Any, lanes: int) -> Any:
     )
 
 
+def add_product(builder: Any, total: Any, first: Any, second: Any) -> None:
+    """Of floats, to those that `total` points to. It rounds once, where the CPU can."""
+    product = builder.fmul(first, second, flags=["contract"])
+    builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
+
+
 # Intrinsics, for use in kernels.
 
 

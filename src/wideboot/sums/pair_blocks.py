@@ -19,7 +19,7 @@ from numba.extending import intrinsic
 
 from wideboot.arrays import Floats, Integers
 from wideboot.jit import cpu_features
-from wideboot.simd import Lowering, Memory, pick
+from wideboot.simd import Lowering, Memory, add_product, pick
 
 LANES = 8
 TILE = 4 * LANES  # items along each side of the square that `add_pair_sums` adds to
@@ -32,11 +32,6 @@ _MOST_TOTALS = 10  # registers, with room for the operands
 
 def _broadcast(builder: Any, single: Any, lanes: int) -> Any:
     return pick(builder, single, single, [0] * lanes)
-
-
-def _accumulate(builder: Any, total: Any, first: Any, second: Any) -> None:
-    product = builder.fmul(first, second, flags=["contract"])
-    builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
 
 
 def _as_words(builder: Any, floats: Any) -> Any:
@@ -120,11 +115,11 @@ def add_pair_sums(
                 for (item, column), total in zip(cells, totals, strict=True):
                     value = _broadcast(builder, load(down, 1, item), width)
                     if operation.literal_value == PRODUCT:
-                        _accumulate(builder, total, value, weighted.load(in_chunk, width, column))
+                        add_product(builder, total, value, weighted.load(in_chunk, width, column))
                     else:
                         others = load(across, width, column)
                         gap = _gap(builder, value, others, operation.literal_value)
-                        _accumulate(builder, total, gap, weight)
+                        add_product(builder, total, gap, weight)
             for at, total in zip(places, totals, strict=True):
                 out.store(corner, builder.load(total), at)
 
@@ -169,7 +164,7 @@ def add_moments(
             weighted = builder.fmul(values, weight)
             for slot, term in ((count, builder.select(present, weight, zeros)), (total, weighted)):
                 builder.store(builder.fadd(builder.load(slot), term), slot)
-            _accumulate(builder, squares, values, weighted)
+            add_product(builder, squares, values, weighted)
         for moment, slot in enumerate(slots):
             out.store(args[3], builder.load(slot), moment * TILE)
 

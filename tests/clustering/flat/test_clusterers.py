@@ -37,13 +37,26 @@ def test_no_exchange_improves_the_medoids(seed, k, tied):
 def test_kmeans_fits_as_well_as_scikit_learn(shape):
     points = np.random.default_rng(0).normal(size=shape)
     theirs = KMeans(4, n_init=20, random_state=0).fit(points).inertia_
-    assert within(points, kmeans(points, 4, 20, ROOT, 0)) <= theirs * (1 + 1e-9)
+    labels = kmeans(points, np.arange(len(points)), 4, 20, ROOT, 0)
+    assert within(points, labels) <= theirs * (1 + 1e-9)
 
 
 def test_kmeans_finds_clusters_from_a_sample_of_many_items():
     truth = np.arange(20_000) % 4
     points = np.random.default_rng(0).normal(size=(20_000, 4)) + 9 * np.eye(4)[truth]
-    assert adjusted_rand_score(truth, kmeans(points, 4, 5, ROOT, 0)) > 0.999
+    items = np.arange(19_999, 0, -3)
+    assert adjusted_rand_score(truth[items], kmeans(points, items, 4, 5, ROOT, 0)) > 0.999
+
+
+@given(st.integers(6, 50), st.integers(1, 6), st.integers(1, 9), st.booleans())
+def test_no_move_of_one_item_improves_kmeans(n_items, k, width, tied):
+    rng = np.random.default_rng([n_items, k, width])
+    points, items = rng.normal(size=(60, width)).round(0 if tied else 9), rng.permutation(60)
+    labels = kmeans(points, items[:n_items], k, 1, ROOT, 0)
+    own = points[items[:n_items]]
+    least = within(own, labels) - 1e-9
+    for item, cluster in product(range(n_items), range(k)):
+        assert within(own, np.where(np.arange(n_items) == item, cluster, labels)) >= least
 
 
 def test_pairs_are_counted_past_sixteen_bits():

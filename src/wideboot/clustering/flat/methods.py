@@ -82,8 +82,7 @@ class KMeans(Method):
         self, layout: Floats, items: Integers, ks: Sequence[int], replicate: int
     ) -> Integers:
         n_starts = self.n_starts * (_OBSERVED_EFFORT if replicate == OBSERVED else 1)
-        points = layout[items]
-        return np.array([kmeans(points, k, n_starts, self.root, replicate) for k in ks])
+        return np.array([kmeans(layout, items, k, n_starts, self.root, replicate) for k in ks])
 
     def hasty(self) -> Method:
         return KMeans(-(-self.n_starts // _OBSERVED_EFFORT), self.root)
