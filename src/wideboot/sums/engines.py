@@ -8,6 +8,7 @@ from wideboot.arrays import Integers, reused
 from wideboot.errors import check_choice
 from wideboot.sums.gather import Gather, gather_planes
 from wideboot.sums.layout import SEGMENT, Weights, sum_type
+from wideboot.sums.neighbours import sum_linked_planes
 from wideboot.sums.planes import VECTOR_UNITS, VectorUnit, sum_planes, vector_unit
 from wideboot.sums.tallies import Counter, Engine, Tallies, count_codes, member_masks
 
@@ -31,7 +32,7 @@ class VectorEngine:
         return _PlaneCounter(self.unit, list(map(Gather.of, members)), weights, n_additive)
 
     def bytes_per_variable(self, n_observations: int) -> int:
-        return 2 * n_observations // 3 + 3 * min(n_observations, SEGMENT) // 4
+        return n_observations + 3 * min(n_observations, SEGMENT) // 4
 
     def prompt_variables(self, cells_each: int) -> int:
         return max(128, self.unit.prompt_cells // cells_each)
@@ -54,10 +55,13 @@ class _PlaneCounter:
             planes = reused("planes", (n_variables, 3, -(-gather.size // 64)), np.uint64)
             folds = group < self.n_additive and self.unit.takes_pairs
             gather_planes(codes, gather, folds, planes, sizes, implied[group])
-            pairs = _rarer_allele(implied[group]) if folds else None
             flat = planes.reshape(3 * n_variables, planes.shape[2])
             out = sums[group].reshape(-1, width)
-            sum_planes(flat, weights, self.unit, sizes=sizes.ravel(), pairs=pairs, out=out)
+            if folds:
+                pairs = _rarer_allele(implied[group])
+                sum_planes(flat, weights, self.unit, sizes=sizes.ravel(), pairs=pairs, out=out)
+            else:
+                sum_linked_planes(flat, weights, self.unit, sizes.ravel(), out)
         totals = np.array([weights.totals for weights in self.weights], dtype)
         return Tallies(sums, implied, totals)
 
