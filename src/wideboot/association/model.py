@@ -75,13 +75,16 @@ class Scanner(ABC):
     def effects(self, variants: Integers) -> Floats:
         return self.evaluate(variants, np.full(self.n_replicates, np.inf))[1]
 
-    def block_size(self, runtime: Runtime, n_ranked: int = 0) -> int:
+    def block_size(self, runtime: Runtime, n_ranked: int = 0, share: float = 1.0) -> int:
+        """That `share` of the ranked scores are likely to be candidates, though all of them may."""
         each = padded(self.n_replicates) * self.bytes_per_replicate + self.bytes_per_variant
-        each += n_ranked * _BYTES_PER_CANDIDATE
+        candidates = n_ranked * _BYTES_PER_CANDIDATE
         # Every block reads all the counts, so the more there are, the larger a block should be.
-        efficient = max(_BLOCK_BYTES, 1024 * self.bytes_per_variant)
-        budget = min(efficient, runtime.memory // (2 * runtime.threads))
-        return max(1, min(_BLOCK_VARIANTS, budget // each, self.prompt_variants))
+        efficient = max(_BLOCK_BYTES, 1024 * self.bytes_per_variant) // int(
+            each + share * candidates
+        )
+        allowed = runtime.memory // (2 * runtime.threads) // (each + candidates)
+        return max(1, min(_BLOCK_VARIANTS, efficient, allowed, self.prompt_variants))
 
     def nominate(self, variants: Integers, floors: Floats) -> Candidates:
         return nominees(self.scores(variants, floors), variants, floors)

@@ -14,6 +14,7 @@ from wideboot.association.sweep import Sweep
 from wideboot.execution.ledger import Entry
 
 _LIKELY_PER_PLACE = 8  # observed leaders that are scanned early, for each place in a list
+_CANDIDATE_SHARES = (1.0, 0.5, 0.2)  # of the scores in each stage; usually fewer
 _KIND = "leaders"
 
 # From variants and floors: the candidates, and then what a sweep that rides along records.
@@ -49,7 +50,7 @@ class TopLists:
         def snapshot() -> Mapping[str, Entry]:
             return {**(sweep.snapshot() if sweep else {}), **self._snapshot()}
 
-        first, second, rest = self._stages(scanner.block_size(runtime, len(self._replicates)))
+        first, second, rest = self._stages(scanner)
         later = second + rest
         # Only without any floors is it worth waiting for a stage to end.
         for blocks, run in (
@@ -67,13 +68,15 @@ class TopLists:
             leaders.trim()
         return leaders
 
-    def _stages(self, size: int) -> Iterator[list[Integers]]:
+    def _stages(self, scanner: Scanner) -> Iterator[list[Integers]]:
         """Variants in blocks. The observed leaders go first, which raises the floors early."""
         scan, top = self._scan, self.leaders.top
         likely = ranking(scan.observed.score, _LIKELY_PER_PLACE * top)
         unlikely = np.ones(scan.study.n_variants, bool)
         unlikely[likely] = False
-        for stage in np.sort(likely[: 2 * top]), np.sort(likely[2 * top :]), unlikely.nonzero()[0]:
+        stages = np.sort(likely[: 2 * top]), np.sort(likely[2 * top :]), unlikely.nonzero()[0]
+        for stage, share in zip(stages, _CANDIDATE_SHARES, strict=True):
+            size = scanner.block_size(scan.runtime, len(self._replicates), share)
             variants = stage[~self._ranked[stage]]
             yield scan.study.blocks(variants, min(size, -(-len(variants) // scan.runtime.threads)))
 
