@@ -10,6 +10,8 @@ from wideboot.sums.tallies import pack_codes
 def test_sums_equal_a_matrix_product(n_subjects, n_replicates, n_variables, at_the_limit):
     rng = np.random.default_rng(n_subjects)
     codes = rng.integers(4, size=(n_variables, n_subjects + 31), dtype=np.uint8)
+    for row in codes:  # either allele may be rare
+        row[rng.random(len(row)) < rng.choice([0, 0.97])] = rng.choice([0, 3])
     largest = (LARGEST_TOTAL - 1) // n_subjects
     weights = rng.integers(-largest, largest, (n_replicates, n_subjects)).astype(float)
     if at_the_limit:

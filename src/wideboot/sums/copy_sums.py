@@ -2,19 +2,22 @@
 
 Lanes are replicates. The calls of four subjects index a table of the 81 sums that their weights
 can make, so one addition does the work of four multiply-adds, and nothing is unpacked. It runs on
-any CPU. A thousand variables a call pay for building the tables.
+any CPU. A thousand variables a call pay for building the tables. A rare allele is summed copy by
+copy instead.
 """
 
 import numpy as np
 
 from wideboot.arrays import Floats, Integers, aligned, reused
-from wideboot.jit import helper, inlined, kernel
-from wideboot.simd import add, load, lowest_bit, store, zeros
+from wideboot.jit import borrowing, helper, inlined, kernel
+from wideboot.simd import add, count_bits, load, lowest_bit, store, zeros
 from wideboot.sums.tallies import LOW_BITS, unpack_codes
 
 LANES = 64
 LARGEST_TOTAL = 1 << 30  # of a replicate's absolute weights, so that twice it fits 32 bits
 _ENTRIES = 81
+_RARE = 0.04  # copies of the rarer allele for each subject
+_EFFECT, _OTHER, _MISSING, _COMMON = range(4)  # what is summed one by one, if anything
 _COPIES = np.array([2, 0, 1, 0])  # by code; a missing call adds nothing
 _CODES_OF_BYTE = unpack_codes(np.arange(256, dtype=np.uint8)[:, None], 4)
 _ENTRY_OF_BYTE = (_COPIES[_CODES_OF_BYTE] @ [1, 3, 9, 27]).astype(np.uint8)
@@ -37,11 +40,15 @@ class TiledWeights:
 
     def centred_sums(self, codes: Integers, means: Floats) -> Floats:
         """`[variable, replicate]`: the sum of weight x (copies - mean), over those with a call."""
-        entries = reused("entries", (codes.shape[1], len(codes), 8), np.uint8)
+        kinds = np.empty(len(codes), np.uint8)
+        _classify(codes, kinds)
+        common = codes[kinds == _COMMON]
+        entries = reused("entries", (codes.shape[1], len(common), 8), np.uint8)
         tables = reused("copy tables", (8, _ENTRIES, LANES), np.int32)
-        sums = reused("copy sums", (len(codes) + 1, LANES), np.int32)
+        sums = reused("copy sums", (len(common) + 2, LANES), np.int32)
         out = np.empty((len(codes), len(self._totals)))
-        _centred_sums(codes, means, self._tiles, self._totals, entries, tables, sums, out)
+        work = common, entries, tables, sums
+        _centred_sums(codes, kinds, means, self._tiles, self._totals, *work, out)
         return out
 
 
@@ -59,51 +66,89 @@ def _build_table(tiles: Integers, base: int, tables: Integers, at: int) -> None:
         filled *= 3
 
 
-@helper
-def _missing_weight(words: Integers, tiles: Integers, base: int, out: Integers, at: int) -> None:
-    total = zeros(32, LANES)
-    for index in range(len(words)):
-        missing = words[index] & ~(words[index] >> np.uint64(1)) & LOW_BITS
-        while missing:
-            subject = 32 * index + (lowest_bit(missing) >> 1)
-            total = add(total, load(tiles, base + subject * LANES, LANES))
-            missing &= missing - np.uint64(1)
-    store(out, at, total)
+@inlined
+def _marked(word: np.uint64, kind: int) -> np.uint64:
+    """A subject's two bits: one set for each copy of that allele, or for a missing call."""
+    one = np.uint64(1)
+    low, high = word & LOW_BITS, word >> one & LOW_BITS
+    if kind == _MISSING:
+        return low & ~high
+    twice = low & high if kind == _OTHER else (low | high) ^ LOW_BITS
+    return twice | twice << one | high & ~low
 
 
 @kernel
+def _classify(codes: Integers, kinds: Integers) -> None:
+    for variable in range(len(codes)):
+        effect = other = 0
+        for index in range(codes.shape[1]):
+            effect += count_bits(_marked(codes[variable, index], _EFFECT))
+            other += count_bits(_marked(codes[variable, index], _OTHER))
+        is_rare = min(effect, other) < _RARE * 32 * codes.shape[1]
+        kinds[variable] = (_EFFECT if effect < other else _OTHER) if is_rare else _COMMON
+
+
+@helper
+def _sum_marked(words: Integers, kind: int, tiles: Integers, base: int, out: Integers) -> None:
+    total = zeros(32, LANES)
+    for index in range(len(words)):
+        marked = _marked(words[index], kind)
+        while marked:
+            subject = 32 * index + (lowest_bit(marked) >> 1)
+            total = add(total, load(tiles, base + subject * LANES, LANES))
+            marked &= marked - np.uint64(1)
+    store(out, 0, total)
+
+
+@helper
+def _sum_by_tables(
+    entries: Integers, tiles: Integers, base: int, tables: Integers, sums: Integers
+) -> None:
+    n_words, n_variables, _ = entries.shape
+    sums[:] = 0
+    for index in range(n_words if n_variables else 0):
+        for step in range(8):
+            subject = 32 * index + 4 * step
+            _build_table(tiles, base + subject * LANES, tables, step * _ENTRIES * LANES)
+        for variable in range(n_variables):
+            total = load(sums, variable * LANES, LANES)
+            for step in range(8):
+                entry = step * _ENTRIES + np.intp(entries[index, variable, step])
+                total = add(total, load(tables, entry * LANES, LANES))
+            store(sums, variable * LANES, total)
+
+
+@borrowing
 def _centred_sums(
     codes: Integers,
+    kinds: Integers,
     means: Floats,
     tiles: Integers,
     totals: Floats,
+    common: Integers,
     entries: Integers,
     tables: Integers,
     sums: Integers,
     out: Floats,
 ) -> None:
-    n_variables, n_words = codes.shape
-    for variable in range(n_variables):
-        for index in range(n_words):
+    for variable in range(len(common)):
+        for index in range(common.shape[1]):
             for step in range(8):
-                byte = codes[variable, index] >> np.uint64(8 * step) & np.uint64(255)
+                byte = common[variable, index] >> np.uint64(8 * step) & np.uint64(255)
                 entries[index, variable, step] = _ENTRY_OF_BYTE[byte]
+    rare, lost = sums[-2], sums[-1]
     for tile in range(len(tiles)):
-        base, first = tile * tiles.shape[1] * LANES, tile * LANES
-        sums[:] = 0
-        for index in range(n_words):
-            for step in range(8):
-                subject = 32 * index + 4 * step
-                _build_table(tiles, base + subject * LANES, tables, step * _ENTRIES * LANES)
-            for variable in range(n_variables):
-                total = load(sums, variable * LANES, LANES)
-                for step in range(8):
-                    entry = step * _ENTRIES + np.intp(entries[index, variable, step])
-                    total = add(total, load(tables, entry * LANES, LANES))
-                store(sums, variable * LANES, total)
-        for variable in range(n_variables):
-            _missing_weight(codes[variable], tiles, base, sums, n_variables * LANES)
+        base, first, n_common = tile * tiles.shape[1] * LANES, tile * LANES, 0
+        _sum_by_tables(entries, tiles, base, tables, sums)
+        for variable, kind in enumerate(kinds):
+            _sum_marked(codes[variable], _MISSING, tiles, base, lost)
+            if kind == _COMMON:
+                copies, n_common = sums[n_common], n_common + 1
+            else:
+                _sum_marked(codes[variable], kind, tiles, base, rare)
+                copies = rare
             row, everyone = out[variable, first : first + LANES], totals[first : first + LANES]
             for lane in range(len(row)):
-                called = everyone[lane] - sums[n_variables, lane]
-                row[lane] = sums[variable, lane] - means[variable] * called
+                called = everyone[lane] - lost[lane]
+                effect = 2 * called - copies[lane] if kind == _OTHER else copies[lane]
+                row[lane] = effect - means[variable] * called
