@@ -10,7 +10,7 @@ from operator import add, itemgetter
 
 import numpy as np
 
-from wideboot.arrays import Flags, batches
+from wideboot.arrays import Flags, batches, forget_reused
 from wideboot.clustering.trees.builders import Builder
 from wideboot.clustering.trees.tally import Survey, Tally
 from wideboot.clustering.trees.tree import Forest
@@ -58,6 +58,7 @@ class Grower:
         seconds = self._timed(replicates, pilot)
         if seconds < 3:
             seconds = self._timed(replicates, pilot)  # the first may have loaded kernels
+        forget_reused()
         expected = seconds * n_trees / len(pilot) / threads
         log.info(
             f"Growing {n_trees:,} trees of {self.builder.distances.n_items:,} items on {threads} "
