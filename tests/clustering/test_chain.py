@@ -31,6 +31,15 @@ def test_chains_give_the_trees_of_fastcluster(linkage, n_items, may_be_negative)
     np.testing.assert_allclose(trees, [link(row, linkage) for row in distances], atol=1e-12)
 
 
+@pytest.mark.parametrize("linkage", ["ward.D", "ward.D2"])
+def test_chains_through_near_ties_give_whole_trees(linkage):
+    """Here a tie with a tie need not be a tie, and one chain in a thousand meets itself."""
+    distances = 1 + np.random.default_rng(0).integers(0, 10, (10_000, 435)) * 1e-13
+    trees = chain.link_squares(unfolded(distances, 30), linkage)
+    assert (np.sort(trees[..., :2].reshape(len(trees), -1)) == np.arange(58)).all()
+    np.testing.assert_allclose(trees[..., 2], 1, rtol=1e-10)
+
+
 @pytest.mark.parametrize("linkage", chain.LINKAGES)
 @given(st.integers(2, 70), st.sampled_from([0, 1e-16, 1e-12]), st.booleans())
 def test_chains_end_although_distances_tie(linkage, n_items, blur, rounding_ties):

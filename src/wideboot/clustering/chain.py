@@ -19,7 +19,7 @@ from wideboot.simd import below, least, lowest_bit, prefetch
 LINKAGES = ("single", "complete", "mcquitty", "average", "ward.D", "ward.D2")
 _SINGLE, _COMPLETE, _MCQUITTY, _AVERAGE, _WARD_D, _WARD_D2 = range(len(LINKAGES))
 MAX_ITEMS = 1 << 12  # beyond this, the square's memory matters more than the time it saves
-_ROUNDING, _LAST_BIT, _TINY = 2.0**-41, 2.0**-52, 1e-300
+_ROUNDING, _LAST_BIT, _TINY = 2.0**-41, 2.0**-52, 2.0**-1022
 _MIRRORED, _SEARCHED = 8, 32  # rows, and distances, at a time
 
 
@@ -47,16 +47,17 @@ def serves(linkage: str, n_items: int) -> bool:
 def link_squares(squares: Floats, linkage: str, *, rounding_ties: bool = True) -> Floats:
     """SciPy's linkage matrix for each of `squares`, whose distances are finite. It overwrites them.
 
-    With `rounding_ties`, distances that differ only by rounding tie. Ties go to earlier items.
+    Distances tie if they agree but for the last bit, or with `rounding_ties`, the last eleven.
+    Ties go to earlier items.
     """
     n_trees, n_merges = len(squares), squares.shape[1] - 1
     slots, heights = np.empty((n_trees, n_merges, 2), np.uintp), np.empty((n_trees, n_merges))
     tolerance = _ROUNDING if rounding_ties else _LAST_BIT
     _compiled(LINKAGES.index(linkage))(squares, tolerance, slots, heights)
-    if linkage == "ward.D2":
-        np.sqrt(heights, out=heights)
     trees = np.empty((n_trees, n_merges, 4))
     _number(slots, heights, heights.argsort(kind="stable"), trees)
+    if linkage == "ward.D2":
+        trees[..., 2] **= 0.5
     return trees
 
 
@@ -101,8 +102,9 @@ def _catch_up(
     row: Floats, slot: int, linkage: int, merges: _Merges, state: _State, now: int
 ) -> None:
     slots, unions, size = merges.slots, merges.unions, state.sizes[slot]
-    for start in range(0, len(row) * (state.seen[slot] == 0), _SEARCHED):
-        prefetch(row, start, _SEARCHED)  # merges would miss the cache one at a time
+    if state.seen[slot] == 0:  # it is not in the cache, and merges would miss one at a time
+        for start in range(0, len(row), _SEARCHED):
+            prefetch(row, start, _SEARCHED)
     for merge in range(np.uintp(state.seen[slot]), np.uintp(now)):
         a, b = slots[merge, 0], slots[merge, 1]
         union = unions[merge, 0], unions[merge, 1], unions[merge, 2]
@@ -143,7 +145,8 @@ def _merge(square: Floats, linkage: int, tolerance: float, merges: _Merges, stat
             square[item, other] *= square[item, other]
         square[item, item], sizes[item], formed_at[item], seen[item] = math.inf, 1, -math.inf, 0
     for merge in range(n_items - 1):
-        length = max(length, 1)  # slot 0 never closes, so every chain starts there
+        if length == 0:
+            chain[0], length = 0, 1  # slot 0 never closes
         while True:
             last = chain[length - 1]
             row = square[last]
@@ -152,7 +155,12 @@ def _merge(square: Floats, linkage: int, tolerance: float, merges: _Merges, stat
             limit = nearest + max(abs(nearest) * tolerance, _TINY)
             if length > 1 and row[chain[length - 2]] < limit:
                 break
-            chain[length], length = _first_below(row, limit), length + 1
+            following = _first_below(row, limit)
+            for place in range(length):
+                if chain[place] == following:  # merging a tie has outdated the chain's early links
+                    chain[0], length = last, 1
+                    break
+            chain[length], length = following, length + 1
         length -= 2
         first = chain[length]
         _catch_up(square[first], first, linkage, merges, state, merge)
