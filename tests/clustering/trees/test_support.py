@@ -161,6 +161,12 @@ def test_failed_replicates_are_counted_and_left_out():
         wideboot.hclust(values, replicates=[np.arange(20) != 7])
 
 
+def test_trees_without_room_for_a_square_have_the_same_support():
+    values, options = grouped(20, 700), {"n_resamples": 6, "scales": 1, "rng": 0}
+    tight = wideboot.hclust(values, memory=4, **options)  # a square alone takes 3.7 MiB
+    assert tight.clusters.equals(wideboot.hclust(values, **options).clusters)
+
+
 def test_too_little_memory_is_refused_before_any_tree():
     with pytest.raises(InputError, match=r"20,000 items.* needs 1,5\d\d MiB"):
         wideboot.hclust(grouped(5, 20_000), memory=1000)

@@ -32,6 +32,7 @@ class Builder(ABC):
     distances: Distances
     method: str
     keep_zero_branches: bool = False
+    is_frugal: bool = False  # whether to spare memory, at some cost in time
 
     @property
     @abstractmethod
@@ -63,9 +64,13 @@ class Agglomeration(Builder):
     def nanoseconds(self) -> float:
         return self.distances.nanoseconds + 10 * self.distances.n_pairs
 
+    @property
+    def _is_chained(self) -> bool:
+        return chain.serves(self.method, self.distances.n_items) and not self.is_frugal
+
     def bytes_for(self, n_replicates: int) -> int:
-        n_items, held = self.distances.n_items, n_replicates if self.distances.by_batch else 1
-        squares = 8 * n_items**2 * held * chain.serves(self.method, n_items)
+        held = n_replicates if self.distances.by_batch else 1
+        squares = 8 * self.distances.n_items**2 * held if self._is_chained else 0
         return super().bytes_for(n_replicates) + squares
 
     def observed(self, names: Sequence[str]) -> tuple[Tree, Floats]:
@@ -75,11 +80,9 @@ class Agglomeration(Builder):
         return self._forest(linkage[None])[0], linkage
 
     def grow(self, counts: Integers, noise: Floats) -> tuple[Forest, Flags]:
-        n_items, n_pairs = self.distances.n_items, self.distances.n_pairs
+        n_pairs = self.distances.n_pairs
         size = len(counts) if self.distances.by_batch else max(1, _CACHED_PAIRS // n_pairs)
         buffer = reused("distances", (min(size, len(counts)), n_pairs), float)
-        is_chained = chain.serves(self.method, n_items)
-        squares = reused("squares", (len(buffer) * is_chained, n_items, n_items), float)
         linkages, defined = [], np.empty(len(counts), bool)
         for batch in batches(range(len(counts)), size):
             span, distances = as_slice(batch), buffer[: len(batch)]
@@ -87,18 +90,20 @@ class Agglomeration(Builder):
             _jitter(distances, noise[span], defined[span])
             if not defined[span].all():
                 distances = distances[defined[span]]
-            linkages.append(self._link(distances, squares[: len(distances)]))
+            linkages.append(self._link(distances))
         return self._forest(np.concatenate(linkages)), defined
 
-    def _link(self, distances: Floats, squares: Floats) -> Floats:
-        """It overwrites both."""
+    def _link(self, distances: Floats) -> Floats:
+        """It may overwrite them."""
         from wideboot.clustering.linkage import link
 
-        if len(squares):
+        n_trees, n_items = len(distances), self.distances.n_items
+        if self._is_chained:
+            squares = reused("squares", (n_trees, n_items, n_items), float)
             chain.unfold(distances, squares)
             return chain.link_squares(squares, self.method, rounding_ties=False)
         trees = [link(row, self.method, overwrite=True) for row in distances]
-        return np.reshape(trees, (len(trees), self.distances.n_items - 1, 4))
+        return np.reshape(trees, (n_trees, n_items - 1, 4))
 
     def _forest(self, linkages: Floats) -> Forest:
         children = linkages[:, :, :2].astype(np.int32)

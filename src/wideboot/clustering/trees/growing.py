@@ -36,6 +36,8 @@ class Grower:
     def within(cls, runtime: Runtime, builder: Builder, seed: int, kept_bytes: int) -> Grower:
         """Use smaller tasks and fewer threads, if need be, to leave `kept_bytes` for results."""
         purpose = f"a tree of {builder.distances.n_items:,} items, with the results asked for,"
+        if builder.bytes_for(1) + kept_bytes > runtime.memory:
+            builder = replace(builder, is_frugal=True)
         runtime.require(builder.bytes_for(1) + kept_bytes, purpose)
         spare = runtime.memory - kept_bytes
         batch = int(np.clip(_TASK_NANOSECONDS // builder.nanoseconds, 1, LANES))
