@@ -76,14 +76,13 @@ class Scanner(ABC):
         return self.evaluate(variants, np.full(self.n_replicates, np.inf))[1]
 
     def block_size(self, runtime: Runtime, n_ranked: int = 0, share: float = 1.0) -> int:
-        """That `share` of the ranked scores are likely to be candidates, though all of them may."""
+        """A variant's `n_ranked` scores may all be candidates; that `share` usually are."""
         each = padded(self.n_replicates) * self.bytes_per_replicate + self.bytes_per_variant
         candidates = n_ranked * _BYTES_PER_CANDIDATE
+        usually, at_most = each + int(share * candidates), each + candidates
         # Every block reads all the counts, so the more there are, the larger a block should be.
-        efficient = max(_BLOCK_BYTES, 1024 * self.bytes_per_variant) // int(
-            each + share * candidates
-        )
-        allowed = runtime.memory // (2 * runtime.threads) // (each + candidates)
+        efficient = max(_BLOCK_BYTES, 1024 * self.bytes_per_variant) // usually
+        allowed = runtime.memory // (2 * runtime.threads) // at_most
         return max(1, min(_BLOCK_VARIANTS, efficient, allowed, self.prompt_variants))
 
     def nominate(self, variants: Integers, floors: Floats) -> Candidates:

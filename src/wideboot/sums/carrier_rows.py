@@ -76,7 +76,7 @@ def sum_rows(
     """A 16-bit vector: the sum of the rows at `places[start:end]`, given as for `sum_run`."""
     total, longest = zeros(16, LANES), DIGITS_PER_BYTE << in_pairs
     for run in range(start, end, longest):
-        total = add(total, sum_run(tile, unit, places, run, min(longest, end - run), 1, in_pairs))
+        total = add(total, sum_run(tile, unit, places, run, min(longest, end - run), in_pairs))
     return by_replicate(total)
 
 

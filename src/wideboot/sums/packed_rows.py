@@ -58,25 +58,19 @@ def by_replicate(_: Any, sums: Any) -> Lowering:
 
 @inlined
 def sum_run(
-    table: Integers,
-    unit: int,
-    places: Integers,
-    start: int,
-    length: int,
-    stride: int,
-    in_pairs: bool,
+    table: Integers, unit: int, places: Integers, start: int, length: int, in_pairs: bool
 ) -> Any:
     """A 16-bit vector: the sums of the rows at `unit * place`, none of which may pass 255.
 
-    It takes `length` of the `places`, a multiple of `UNROLLED`, from `start` and `stride` apart.
+    It takes `length` of the `places`, a multiple of `UNROLLED`, from `start`.
     If they come `in_pairs` whose digits add up to a digit, that saves a third of the work.
     """
     plain, moved = zeros(8, ROW), zeros(8, ROW)
     for step in range(0, length, UNROLLED):
         for more in range(0, UNROLLED, 2):
-            at = start + (step + more) * stride
+            at = start + step + more
             one = load(table, unit * np.intp(places[np.uintp(at)]), ROW)
-            other = load(table, unit * np.intp(places[np.uintp(at + stride)]), ROW)
+            other = load(table, unit * np.intp(places[np.uintp(at + 1)]), ROW)
             both = add(one, other)
             down = moved_down(both) if in_pairs else add(moved_down(one), moved_down(other))
             plain, moved = add(plain, both), add(moved, down)

@@ -103,10 +103,8 @@ def _are_dense(sizes: Integers, unit: VectorUnit, length: int) -> Flags:
     is_dense = np.zeros(len(sizes), bool)
     if unit.sum_dense and sizes.max(initial=0) > unit.break_even * length:
         # Sorting keys is several times faster than `argsort`.
-        strip, keys = (
-            unit.strip,
-            np.sort(sizes.astype(np.int64) << 32 | np.arange(len(sizes)))[::-1],
-        )
+        keys = np.sort(sizes.astype(np.int64) << 32 | np.arange(len(sizes)))[::-1]
+        strip = unit.strip
         carriers = np.add.reduceat(keys >> 32, np.arange(0, len(sizes), strip))
         savings = np.maximum(carriers / (unit.break_even * length) - strip, 0)
         if savings.sum() > unit.overhead:

@@ -235,11 +235,12 @@ def _compiled(register: int, bits: int, tile: int) -> Callable[..., None]:
                 n_terms, end = _make_terms(digits, column, target.usual, start, n_groups, terms)
                 for pair in range(0, n_pairs, tile):
                     pairs = range(pair, min(pair + tile, n_pairs))
-                    n_rows = len(target.starts) * (end == n_groups and pairs.stop == n_pairs)
+                    is_last = end == n_groups and pairs.stop == n_pairs
+                    n_rows = len(target.starts) if is_last else 0
                     build_tables(terms, n_terms, pairs, work)
                     for strip in range(n_strips):
                         add_run(strip, start, pairs, work, target, column, n_rows)
-                        if n_rows:
+                        if is_last:
                             _write_strip(strip, column, terms.lifts, work, target)
                 start = end
 

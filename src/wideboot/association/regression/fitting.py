@@ -76,7 +76,7 @@ def fit_logistic(
         stiffened, ranks[open_fits] = _pseudo_inverses(informations)
         inverses[open_fits] = stiffened
         if firth:
-            leverage = now.stiffness * np.vecdot(inverses @ designs, designs, axis=1)
+            leverage = now.stiffness * (inverses @ designs * designs).sum(axis=1)
             # The penalty acts as extra weight. Without it here, steps overshoot for rare alleles.
             stiffness = now.stiffness + leverage * now.variance
             residual = now.residual + leverage * (0.5 - now.mean)
@@ -172,12 +172,8 @@ def _move(
     """Take each fit's step, or as much of it as moves no log odds by more than `longest`."""
     for row, fit in enumerate(fits):
         linear, mean, variance = now.linear[fit], now.mean[fit], now.variance[fit]
-        stiffness, residual, own = (
-            now.stiffness[fit],
-            now.residual[fit],
-            weights[fit % len(weights)],
-        )
-        change, n_long, length = residual, 0, 1.0
+        stiffness, residual = now.stiffness[fit], now.residual[fit]
+        own, change, n_long, length = weights[fit % len(weights)], residual, 0, 1.0
         change[:] = 0.0
         add_terms(designs[fit % len(designs)], 0, steps[row], 1.0, change)
         for subject in range(len(change)):
