@@ -43,7 +43,7 @@ def compare(name, points, options, call, n_ours, n_theirs, target):
     path = harness.WORK / "flat_points.txt"
     np.savetxt(path, points)
     shared = {"cluster": "rows", "n_resamples": n_ours, "references": 0, "rng": 1, "threads": 1}
-    ours = harness.time_call(lambda: wideboot.stability(points, **options, **shared))
+    ours = harness.time_call(lambda: wideboot.stability(points, **options, **shared), 9)
     setup = (
         "library(fpc); library(ConsensusClusterPlus); pdf(NULL); "
         f'x <- as.matrix(read.table("{path}")); rownames(x) <- seq_len(nrow(x)); '

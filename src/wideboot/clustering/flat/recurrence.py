@@ -146,7 +146,7 @@ class Reclustering:
         for row, (replicate, weights) in enumerate(zip(batch, counts, strict=True)):
             items = everyone if orders is None else orders[row]
             if self.of_items:  # once each, as in `clusterboot`: copies would cluster together
-                layout, items = self.space.layout, items[weights[items] > 0]
+                layout, items = self.space.layout, items.compress(weights[items] > 0)
             elif weights.any() and (reweighted := self.space.under(weights)) is not None:
                 layout = reweighted
             else:

@@ -13,6 +13,7 @@ from wideboot.arrays import Integers
 from wideboot.jit import helper, kernel
 
 N_CODES = 4
+_TOGETHER = 2  # variants; alone, most additions would wait for an earlier one to the same cell
 
 
 class _Listed(NamedTuple):
@@ -43,19 +44,24 @@ def _list_unique(own: Integers, inherited: Integers, offsets: Integers, listed: 
 @helper
 def _add_listed(genotypes: Integers, listed: _Listed, size: int, tables: Integers) -> None:
     subjects, counts, offsets = listed
-    for variant in range(len(genotypes) if size else 0):
-        calls, table = genotypes[variant], tables[variant]
+    for first in range(0, len(genotypes) if size else 0, _TOGETHER):
+        calls, table = genotypes[first:], tables[first:]
         for index in range(size):
-            table[np.uintp(offsets[index] + calls[subjects[index]])] += counts[index]
+            subject, offset, count = subjects[index], offsets[index], counts[index]
+            for variant in range(_TOGETHER):
+                if variant < len(calls):
+                    table[variant, np.uintp(offset + calls[variant, subject])] += count
 
 
 @helper
 def _add_draws(genotypes: Integers, draws: Integers, offsets: Integers, tables: Integers) -> None:
-    for variant in range(len(genotypes)):
-        calls, table = genotypes[variant], tables[variant]
+    for first in range(0, len(genotypes), _TOGETHER):
+        calls, table = genotypes[first:], tables[first:]
         for index in range(len(draws)):
-            subject = draws[index]
-            table[np.uintp(offsets[subject] + calls[subject])] += 1
+            subject, offset = draws[index], offsets[draws[index]]
+            for variant in range(_TOGETHER):
+                if variant < len(calls):
+                    table[variant, np.uintp(offset + calls[variant, subject])] += 1
 
 
 @helper
