@@ -24,3 +24,13 @@ def test_words_that_may_be_treatments_are_levels(tmp_path, cell):
 def test_an_invisible_character_makes_no_level(tmp_path, cell):
     with pytest.raises(InputError, match="spell them alike"):
         doses(tmp_path, cell)
+
+
+def test_unheaded_notes_do_not_pass_for_the_last_factor(tmp_path):
+    path = tmp_path / "d.csv"
+    path.write_text("sample,dose,\ns1,1,fine\ns2,2,smudged\n")
+    with pytest.raises(InputError, match="line 1: the last column has no name"):
+        read_design(path, ["dose"])
+    for of_r in ("sample,dose,\n1,s1,1\n2,s2,2\n", "dye,dose,\ns1,Cy3,1\ns2,Cy5,2\n"):
+        path.write_text(of_r)
+        assert read_design(path, ["dose"]).factor("dose").levels == ("1", "2")

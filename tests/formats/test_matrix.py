@@ -36,6 +36,12 @@ def assert_is_the_example(matrix):
         "Run 3, March\n,a,b,c,\ng1,1.5,2,3,\ng2,4,NA,6.25,\n",
         "id\ta\tb\tc\n" + BODY.replace(".", ","),
         "a,b,c,class,gene\n1.5,2,3,x,g1\n4,,6.25,x,g2\n",
+        "a,b,c,\n1.5,2,3,g1\n4,,6.25,g2\n",
+        "a,b,c\n1.5,2,3,g1\n4,,6.25,g2\n",
+        "a,b,c,\ng1,1.5,2,3\ng2,4,,6.25\n",
+        "a,b,c,class,\ng1,1.5,2,3,x\ng2,4,,6.25,x\n",
+        "symbol,a,b,c,\ng1,1.5,2,3,check this\ng2,4,,6.25,\n",
+        "probe,gene name,a,b,c,\ng1,TP53,1.5,2,3,a note\ng2,MYC,4,,6.25,another\n",
         "id,symbol,a,b,c\ng1,TP53,1.5,2,3\ng2,MYC,4,,6.25\n",
         "gene\ta\tb\tc\n" + BODY + "Total\t5.5\t2\t9.25\n",
         "gene\ta\tb\tc\n" + BODY + "__no_feature\t9\t9\t9\n__ambiguous\t1\t1\t1\n",
@@ -84,6 +90,11 @@ def test_a_first_column_of_measurements_is_data(tmp_path):
     assert read(tmp_path, "geneA,geneB\n1.5,2\n3,4\n").values.tolist() == [[1.5, 2], [3, 4]]
 
 
+def test_a_padded_header_of_genes_is_still_read_as_rs(tmp_path):
+    matrix = read(tmp_path, "geneA,geneB,class,\ns1,1.5,2,x\ns2,3,4,y\n")
+    assert (matrix.row_names, matrix.column_names) == (("s1", "s2"), ("geneA", "geneB"))
+
+
 def test_repeated_and_date_like_row_names_are_kept_and_recorded(tmp_path):
     record = read(tmp_path, "id,a,b\nx,1,2\nx,3,4\n2-Sep,5,6\n").record()
     assert (record["rows"], record["repeated_row_names"]) == (3, ["x"])
@@ -101,6 +112,8 @@ def test_repeated_and_date_like_row_names_are_kept_and_recorded(tmp_path):
         ("x,2.5,1.5\ny,1.5,2\n", "line 1: expected the names"),
         ("a,b\n7,2\n3,4\n", "could be names or data"),
         ("id,a,b\n", "no rows"),
+        ("a,b,c,\nx,1,2,\ny,3,4,odd\n", "line 3: column 4 has no name"),
+        ("gene,a,b,\nx,1,2,1.5\ny,3,4,3.5\n", "column 4 has no name"),
         ("id;a;b\nx;1,5;2\ny;1.200;3\n", "line 3: column 'a' holds '1.200', among decimal"),
         ("#1.2\n1\t1\nName\tDescription\ta\ng1\tx\t7\t2\n", "line 4: 4 fields"),
         (GEO.format(""), "supplementary"),

@@ -11,7 +11,7 @@ import polars as pl
 
 from wideboot.arrays import Flags, Floats, Integers
 from wideboot.errors import InputError, some_of
-from wideboot.formats.matrix_text import choose_columns
+from wideboot.formats.matrix_text import choose_columns, heads_names
 from wideboot.formats.text import CLEAR_DECIMAL_COMMA, parse_numbers, read_table
 
 # Not every word for a missing value: "none", "null" and "Na" may well be treatments.
@@ -111,12 +111,16 @@ def _from_file(path: Path, wanted: Sequence[str]) -> tuple[Sequence[str], list[p
     header, body = list(table.row(start)), table[start + 1 :]
     body.require_width(1, "a name")  # between blanks, a lost cell would shift the others
     cells = body.cells.get_columns()
+    is_padded = len(header) == len(cells)  # as a spreadsheet saves unheaded notes
     header += [""] * (len(cells) - len(header))
     used = [at for at, column in enumerate(cells) if header[at] or (column != "").any()]
     header, cells = [header[at] for at in used], [cells[at] for at in used]
     if header[0] and not header[-1]:
         if not (cells[-1] != "").all():
             raise body.error(int((cells[-1] != "").arg_max() or 0), "more fields than the header")
+        repeats_or_counts = cells[0].equals(cells[1]) or not _parse(cells[0])[1].any()
+        if is_padded and heads_names(header[0]) and not repeats_or_counts:
+            raise table.error(start, "the last column has no name; give it one, or remove it")
         header = ["", *header[:-1]]  # R leaves out the cell above the row names
     return header, cells
 

@@ -22,7 +22,9 @@ from wideboot.formats.text import (
     read_table,
 )
 
-_NAMES_HEADING = re.compile(r"(?i)id$|^id|gene|probe|name|entrez|spot|feature|^otu$|^sample$")
+_NAMES_HEADING = re.compile(
+    r"(?i)id$|^id|gene|probe|name|symbol|entrez|spot|feature|^otu$|^sample$"
+)
 _NUMERIC_NOTE = re.compile(r"(?i)entrez.*|.*gene[ _.]?(id|length)")
 _SUMMARY_ROW = r"(?i)^((grand )?totals?|sum):?$|^__[a-z_]+$"  # a spreadsheet's, or HTSeq's
 _FEATURE_COUNTS = ("chr", "start", "end", "strand", "length")
@@ -123,15 +125,38 @@ def _split_plain(table: TextTable, wanted: Sequence[str] | None) -> tuple[Names,
     header, body, filled = table.row(start), table[start + 1 :], filled[start + 1 :]
     if not len(body):
         raise table.error(start, "there are no rows below the header")
-    if len(header) == width - 1:  # R leaves out the cell above the row names
-        header = ("", *header)
-    elif len(header) == width and header[0] and not header[-1] and filled[:, width - 1].any():
-        header = ("", *header[:-1])  # the same, padded by a spreadsheet
+    is_padded = len(header) == width and bool(header[0]) and not header[-1]  # by a spreadsheet
+    if len(header) == width - 1 or (is_padded and filled[:, width - 1].any()):
+        named, last = header[: width - 1], filled[:, width - 1]
+        is_sparse = is_padded and 2 * last.sum() <= len(last)
+        if _last_is_unnamed(named, body, is_padded) or (is_sparse and heads_names(named[0])):
+            header = (*named, "")
+        elif is_sparse:
+            raise body.error(
+                int(last.argmax()),
+                f"column {width} has no name: give it one or, if the header lacks a cell above "
+                "the names of the rows, add 'id' there",
+            )
+        else:
+            header = ("", *named)
     header = header[: max(width, *(at + 1 for at, name in enumerate(header) if name), 0)]
     body.refuse_extra_fields(len(header))
     if not wanted and _is_data(header, body):
         raise table.error(start, "expected the names of the columns, found numbers")
     return header, body
+
+
+def _last_is_unnamed(named: Names, body: TextTable, is_padded: bool) -> bool:
+    """A header that lacks one cell is usually R's, which has none above the row names."""
+    is_numeric = _are_numeric(body)[: len(named) + 1]
+    if is_numeric[0] and not is_numeric[-1]:
+        values = parse_numbers(body.column(0), decimal_comma=True)[0]
+        if not _could_be_ids(values):
+            return True
+    if not is_padded or not (first := int(is_numeric.argmax())):
+        return False
+    # Read as R's, would a heading such as "gene" stand over the first numbers, and be the only one?
+    return heads_names(named[first - 1]) and not any(map(heads_names, named[first : first + 1]))
 
 
 def _header_row(table: TextTable, filled: Flags, width: int) -> int:
@@ -154,10 +179,14 @@ def _mostly_numbers(cells: pl.Series, n_columns: int = 1) -> Flags:
     return 2 * (numbers & present).sum(axis=1) >= present.sum(axis=1)
 
 
+def _are_numeric(body: TextTable) -> Flags:
+    sample = body.cells[:: -(-len(body) // 200)]
+    return _mostly_numbers(pl.concat(sample.get_columns(), rechunk=True), sample.width)
+
+
 def _numeric_columns(header: Names, body: TextTable, candidates: list[int]) -> list[int]:
     """A named column with one bad cell is data, so that the cell is reported and not ignored."""
-    sample = body.cells[:: -(-len(body) // 200)]
-    is_numeric = _mostly_numbers(pl.concat(sample.get_columns(), rechunk=True), sample.width)
+    is_numeric = _are_numeric(body)
     return [
         at
         for at in candidates
@@ -169,11 +198,15 @@ def _all_whole(values: Floats) -> bool:
     return bool(np.all((values == np.round(values)) | np.isnan(values)))
 
 
+def _could_be_ids(values: Floats) -> bool:
+    return _all_whole(values) and 10 * len(np.unique(values)) >= 9 * len(values)
+
+
 def _last_column(header: Names, body: TextTable) -> Floats:
     return parse_numbers(body.column(len(header) - 1), decimal_comma=True)[0]
 
 
-def _heads_names(heading: str) -> bool:
+def heads_names(heading: str) -> bool:
     return bool(_NAMES_HEADING.search(heading)) and not any(map(str.isdigit, heading))
 
 
@@ -182,7 +215,7 @@ def _is_data(header: Names, body: TextTable) -> bool:
     values, words = parse_numbers(pl.Series(header[1:], dtype=pl.String), decimal_comma=True)
     if words.any() or not header[0] or np.all(np.diff(values) > 0):
         return False
-    if _heads_names(header[0]):
+    if heads_names(header[0]):
         return False
     return not _all_whole(values) or _all_whole(_last_column(header, body))
 
@@ -190,13 +223,9 @@ def _is_data(header: Names, body: TextTable) -> bool:
 def _first_column_is_names(header: Names, body: TextTable) -> bool:
     values, words = parse_numbers(body.column(0), decimal_comma=True)
     heading = header[0]
-    if (
-        not heading
-        or 2 * words.sum() > len(words)
-        or (_heads_names(heading) and _all_whole(values))
-    ):
+    if not heading or 2 * words.sum() > len(words) or (heads_names(heading) and _all_whole(values)):
         return True
-    if not _all_whole(values) or 10 * len(np.unique(values)) < 9 * len(values):
+    if not _could_be_ids(values):
         return False
     if np.all(np.diff(values) == 1) or not _all_whole(_last_column(header, body)):
         return True
