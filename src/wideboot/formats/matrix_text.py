@@ -148,12 +148,12 @@ def _split_plain(table: TextTable, wanted: Sequence[str] | None) -> tuple[Names,
 
 def _last_is_unnamed(named: Names, body: TextTable, is_padded: bool) -> bool:
     """A header that lacks one cell is usually R's, which has none above the row names."""
-    is_numeric = _are_numeric(body)[: len(named) + 1]
-    if is_numeric[0] and not is_numeric[-1]:
+    starts_numeric, ends_numeric = _are_numeric(body.cells[:, [0, len(named)]])
+    if starts_numeric and not ends_numeric:
         values = parse_numbers(body.column(0), decimal_comma=True)[0]
         if not _could_be_ids(values):
             return True
-    if not is_padded or not (first := int(is_numeric.argmax())):
+    if not is_padded or not (first := int(_are_numeric(body.cells[:, : len(named) + 1]).argmax())):
         return False
     # Read as R's, would a heading such as "gene" stand over the first numbers, and be the only one?
     return heads_names(named[first - 1]) and not any(map(heads_names, named[first : first + 1]))
@@ -179,14 +179,14 @@ def _mostly_numbers(cells: pl.Series, n_columns: int = 1) -> Flags:
     return 2 * (numbers & present).sum(axis=1) >= present.sum(axis=1)
 
 
-def _are_numeric(body: TextTable) -> Flags:
-    sample = body.cells[:: -(-len(body) // 200)]
+def _are_numeric(cells: pl.DataFrame) -> Flags:
+    sample = cells[:: -(-len(cells) // 200)]
     return _mostly_numbers(pl.concat(sample.get_columns(), rechunk=True), sample.width)
 
 
 def _numeric_columns(header: Names, body: TextTable, candidates: list[int]) -> list[int]:
     """A named column with one bad cell is data, so that the cell is reported and not ignored."""
-    is_numeric = _are_numeric(body)
+    is_numeric = _are_numeric(body.cells)
     return [
         at
         for at in candidates
