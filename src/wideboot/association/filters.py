@@ -20,7 +20,7 @@ from wideboot.formats.genotypes import (
 )
 from wideboot.jit import kernel
 from wideboot.simd import lowest_bit
-from wideboot.sums.tallies import LOW_BITS, count_codes, member_masks
+from wideboot.sums.tallies import MISSING_CALLS, count_codes, marked, member_masks
 
 TOO_RARE = "by --maf or --mac"
 # Why a variant fails, in the order that PLINK applies them; 0 means that it passes.
@@ -141,8 +141,7 @@ def missing_per_subject(codes: Integers) -> Integers:
     out = np.zeros(32 * codes.shape[1], np.int64)
     for variant in range(codes.shape[0]):
         for index in range(codes.shape[1]):
-            word = codes[variant, index]
-            missing = word & ~(word >> np.uint64(1)) & LOW_BITS
+            missing = marked(codes[variant, index], MISSING_CALLS)
             while missing:
                 out[32 * index + lowest_bit(missing) // 2] += 1
                 missing &= missing - np.uint64(1)

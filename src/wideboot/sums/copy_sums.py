@@ -11,13 +11,13 @@ import numpy as np
 from wideboot.arrays import Floats, Integers, aligned, reused
 from wideboot.jit import borrowing, helper, inlined, kernel
 from wideboot.simd import add, count_bits, load, lowest_bit, store, zeros
-from wideboot.sums.tallies import LOW_BITS, unpack_codes
+from wideboot.sums.tallies import EFFECT_COPIES, MISSING_CALLS, OTHER_COPIES, marked, unpack_codes
 
 LANES = 64
 LARGEST_TOTAL = 1 << 30  # of a replicate's absolute weights, so that twice it fits 32 bits
 _ENTRIES = 81
 _RARE = 0.04  # copies of the rarer allele for each subject
-_EFFECT, _OTHER, _MISSING, _COMMON = range(4)  # what is summed one by one, if anything
+_COMMON = 255  # in place of the kind of copies that are summed one by one
 _COPIES = np.array([2, 0, 1, 0])  # by code; a missing call adds nothing
 _CODES_OF_BYTE = unpack_codes(np.arange(256, dtype=np.uint8)[:, None], 4)
 _ENTRY_OF_BYTE = (_COPIES[_CODES_OF_BYTE] @ [1, 3, 9, 27]).astype(np.uint8)
@@ -66,37 +66,28 @@ def _build_table(tiles: Integers, base: int, tables: Integers, at: int) -> None:
         filled *= 3
 
 
-@inlined
-def _marked(word: np.uint64, kind: int) -> np.uint64:
-    """A subject's two bits: one set for each copy of that allele, or for a missing call."""
-    one = np.uint64(1)
-    low, high = word & LOW_BITS, word >> one & LOW_BITS
-    if kind == _MISSING:
-        return low & ~high
-    twice = low & high if kind == _OTHER else (low | high) ^ LOW_BITS
-    return twice | twice << one | high & ~low
-
-
 @kernel
 def _classify(codes: Integers, kinds: Integers) -> None:
     for variable in range(len(codes)):
         effect = other = 0
         for index in range(codes.shape[1]):
-            effect += count_bits(_marked(codes[variable, index], _EFFECT))
-            other += count_bits(_marked(codes[variable, index], _OTHER))
+            effect += count_bits(marked(codes[variable, index], EFFECT_COPIES))
+            other += count_bits(marked(codes[variable, index], OTHER_COPIES))
         is_rare = min(effect, other) < _RARE * 32 * codes.shape[1]
-        kinds[variable] = (_EFFECT if effect < other else _OTHER) if is_rare else _COMMON
+        kinds[variable] = (
+            (EFFECT_COPIES if effect < other else OTHER_COPIES) if is_rare else _COMMON
+        )
 
 
 @helper
 def _sum_marked(words: Integers, kind: int, tiles: Integers, base: int, out: Integers) -> None:
     total = zeros(32, LANES)
     for index in range(len(words)):
-        marked = _marked(words[index], kind)
-        while marked:
-            subject = 32 * index + (lowest_bit(marked) >> 1)
+        bits = marked(words[index], kind)
+        while bits:
+            subject = 32 * index + (lowest_bit(bits) >> 1)
             total = add(total, load(tiles, base + subject * LANES, LANES))
-            marked &= marked - np.uint64(1)
+            bits &= bits - np.uint64(1)
     store(out, 0, total)
 
 
@@ -141,7 +132,7 @@ def _centred_sums(
         base, first, n_common = tile * tiles.shape[1] * LANES, tile * LANES, 0
         _sum_by_tables(entries, tiles, base, tables, sums)
         for variable, kind in enumerate(kinds):
-            _sum_marked(codes[variable], _MISSING, tiles, base, lost)
+            _sum_marked(codes[variable], MISSING_CALLS, tiles, base, lost)
             if kind == _COMMON:
                 copies, n_common = sums[n_common], n_common + 1
             else:
@@ -150,5 +141,5 @@ def _centred_sums(
             row, everyone = out[variable, first : first + LANES], totals[first : first + LANES]
             for lane in range(len(row)):
                 called = everyone[lane] - lost[lane]
-                effect = 2 * called - copies[lane] if kind == _OTHER else copies[lane]
+                effect = 2 * called - copies[lane] if kind == OTHER_COPIES else copies[lane]
                 row[lane] = effect - means[variable] * called

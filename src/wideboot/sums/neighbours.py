@@ -7,7 +7,7 @@ those which only the neighbour has. Both are sparse.
 import numpy as np
 
 from wideboot.arrays import Integers, reused
-from wideboot.jit import borrowing, helper
+from wideboot.jit import borrowing, helper, inlined
 from wideboot.simd import add, count_bits, load, store, subtract
 from wideboot.sums.layout import LANES, Weights
 from wideboot.sums.planes import VectorUnit, sum_planes
@@ -35,10 +35,10 @@ def sum_linked_planes(
         _add_neighbours(links, lost, out)
 
 
-@helper
-def _differences(one: Integers, other: Integers) -> int:
+@inlined
+def _differences(one: Integers, other: Integers, n_words: int) -> int:
     total = 0
-    for word in range(len(one)):
+    for word in range(n_words):
         total += count_bits(one[word] ^ other[word])
     return total
 
@@ -49,11 +49,9 @@ def _nearest(planes: Integers, sizes: Integers, plane: int, most: int) -> int:
     own, nearest, n_words = planes[plane], -1, planes.shape[1]
     for other in range(plane - 1, max(plane - _REACH, 0) - 1, -1):
         if abs(sizes[plane] - sizes[np.uintp(other)]) < most:
-            theirs, sample = planes[np.uintp(other)], 0
-            for word in range(_SAMPLE):
-                sample += count_bits(own[word] ^ theirs[word])
-            if 4 * sample * n_words < 5 * most * _SAMPLE:
-                found = _differences(own, theirs)
+            theirs = planes[np.uintp(other)]
+            if 4 * _differences(own, theirs, _SAMPLE) * n_words < 5 * most * _SAMPLE:
+                found = _differences(own, theirs, n_words)
                 if found < most:
                     nearest, most = other, found
     return nearest

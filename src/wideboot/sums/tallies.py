@@ -8,10 +8,11 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from wideboot.arrays import Flags, Integers
-from wideboot.jit import kernel
+from wideboot.jit import inlined, kernel
 from wideboot.simd import count_bits
 
 LOW_BITS = np.uint64(0x5555555555555555)
+EFFECT_COPIES, OTHER_COPIES, MISSING_CALLS = range(3)  # what `marked` can mark
 
 
 class Tallies(NamedTuple):
@@ -73,6 +74,17 @@ def unpack_codes(words: Integers, n_observations: int) -> Integers:
 def member_masks(members: Flags) -> Integers:
     """For each row of `members[set, observation]`, words with the low bit of each member set."""
     return pack_codes(members.astype(np.uint8))
+
+
+@inlined
+def marked(word: np.uint64, kind: int) -> np.uint64:
+    """Of each subject's two bits, one is set for each copy of an allele, or for a missing call."""
+    one = np.uint64(1)
+    low, high = word & LOW_BITS, word >> one & LOW_BITS
+    if kind == MISSING_CALLS:
+        return low & ~high
+    twice = low & high if kind == OTHER_COPIES else (low | high) ^ LOW_BITS
+    return twice | twice << one | high & ~low
 
 
 @kernel

@@ -35,6 +35,7 @@ class TableScanner(Scanner):
                 groups, n_groups, n_additive = groups // 2, n_groups // 2, n_additive // 2
             self._counters[kind] = engine.prepare(counts, groups, n_groups, n_additive)
             most_groups = max(most_groups, n_groups)
+        # One group more, for what linked variants lack of their neighbours.
         sums = 6 * (most_groups + 1) * (1 if n_subjects < 32768 else 2)
         self.bytes_per_replicate = sums + (16 if test.function is None else 216)
         self.bytes_per_variant = engine.bytes_per_variable(n_subjects)

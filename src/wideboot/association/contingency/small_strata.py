@@ -16,7 +16,7 @@ from wideboot.simd import count_bits, lowest_bit, store
 from wideboot.sums.carrier_rows import sum_rows
 from wideboot.sums.layout import DIGIT_BITS, LANES, ROW, padded, tiled
 from wideboot.sums.packed_rows import UNROLLED
-from wideboot.sums.tallies import LOW_BITS, member_masks
+from wideboot.sums.tallies import EFFECT_COPIES, MISSING_CALLS, OTHER_COPIES, marked, member_masks
 
 _LARGEST_MEAN, _LARGEST = 600, 2000  # subjects of one status in a stratum
 _MOST_SUBJECTS = 65_000  # a row's number must fit 16 bits
@@ -72,11 +72,11 @@ def _list_alleles(words: Integers, strata: SmallStrata, ends: Integers, rows: In
     for index in range(len(mask)):
         low, high = words[index] & mask[index], words[index] >> one & mask[index]
         lean += count_bits(low & high) - count_bits(~(low | high) & mask[index])
+    copies = EFFECT_COPIES if lean >= 0 else OTHER_COPIES
     for index in range(len(mask)):
-        low, high = words[index] & LOW_BITS, words[index] >> one & LOW_BITS
-        twice = (~(low | high) if lean >= 0 else low & high) & mask[index]
-        rarer = twice | twice << one | high & ~low & mask[index]
-        for kind, word in ((_RARER, rarer), (_LOST, low & ~high & mask[index])):
+        counted = mask[index] | mask[index] << one
+        for kind, marks in ((_RARER, copies), (_LOST, MISSING_CALLS)):
+            word = marked(words[index], marks) & counted
             while word:
                 subject = np.uintp(32 * index + (lowest_bit(word) >> 1))
                 which = np.uintp(2 * group_of[subject] + kind)
